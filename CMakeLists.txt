@@ -8,6 +8,11 @@ set(UNSPOOL_CORPUS "${PROJECT_SOURCE_DIR}/../shared/corpus" CACHE PATH "Third-pa
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+# The same objects make the command and the shared library, which exports what the public headers
+# declare. Programs are compiled alike, so that all can share the precompiled headers.
+add_compile_options(-fPIC)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)

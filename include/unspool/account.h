@@ -6,7 +6,7 @@
 
 #include "unspool/element.h"
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 // Faults that share a cause and, if they are about code, an image.
 struct Loss {

@@ -8,7 +8,7 @@
 
 #include "unspool/listing.h"
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 struct CallOptions {
   // Only calls of these, and what they call: names or shell patterns. With none, all.

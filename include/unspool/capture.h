@@ -26,6 +26,10 @@ namespace unspool {
 struct CaptureData;
 class BatchStream;
 
+}  // namespace unspool
+
+namespace [[gnu::visibility("default")]] unspool {
+
 // One pass over a capture. Use it from one thread; it decodes ahead on others.
 class Reader {
  public:
@@ -74,6 +78,9 @@ class Capture {
   [[nodiscard]] Reader read(const ReadOptions& options = {}) const;
   // What read() would give, summed. It costs by the trace byte and not by the instruction.
   [[nodiscard]] Counts count(const ReadOptions& options = {}) const;
+
+  // For the library's own use.
+  [[nodiscard]] const std::shared_ptr<const CaptureData>& data() const { return data_; }
 
  private:
   std::shared_ptr<const CaptureData> data_;

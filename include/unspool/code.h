@@ -10,7 +10,7 @@
 
 #include "unspool/element.h"
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 enum class ImageStatus : uint8_t { kFound, kMissing, kMismatched };
 

@@ -15,7 +15,7 @@
 #include "unspool/capture.h"
 #include "unspool/sink.h"
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 struct Ratio {
   uint64_t run = 0;

@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 enum class Isa : uint8_t {
   kA64,

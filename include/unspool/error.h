@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 // Something wrong with an input, in words for the person who supplied it.
 struct Problem {

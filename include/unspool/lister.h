@@ -9,7 +9,7 @@
 #include "unspool/error.h"
 #include "unspool/sink.h"
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 struct ListerOptions {
   std::string snapshot = ".";

@@ -7,7 +7,7 @@
 #include "unspool/capture.h"
 #include "unspool/sink.h"
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 struct ListingOptions {
   bool packets = false;      // the batches come from a read with ReadOptions::packets

@@ -11,7 +11,7 @@
 
 #include "unspool/tuning.h"
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 struct ImageOption {
   std::string path;
@@ -30,6 +30,12 @@ struct TimeSpan {
   TimePoint end{UINT64_MAX};  // inclusive
 };
 
+// Instructions by their numbers, which count from 0 through what the rest of a Selection admits.
+struct InstructionSpan {
+  uint64_t from = 0;
+  uint64_t to = UINT64_MAX;  // exclusive
+};
+
 // Which sources to keep, and which parts of them. What is left unset admits all.
 struct Selection {
   std::optional<std::string> buffer;
@@ -38,6 +44,8 @@ struct Selection {
   std::optional<int32_t> pid;
   std::optional<int32_t> tid;
   std::optional<TimeSpan> time;
+  std::optional<InstructionSpan> instructions;
+  std::optional<uint64_t> last;  // so many instructions at the end
 };
 
 struct OpenOptions {
@@ -72,6 +80,7 @@ struct ReadOptions {
   Order order = Order::kNatural;
   bool time = true;      // false: no Time elements, and no work to reconstruct them
   bool packets = false;  // Packet and Fault elements in place of what ran
+  bool targets = false;  // when counting: Counts::targets too
   // Called on the reading thread with the bytes done and the bytes in all.
   std::function<void(uint64_t, uint64_t)> progress;
   Tuning tuning;

@@ -8,7 +8,7 @@
 #include "unspool/capture.h"
 #include "unspool/sink.h"
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 // A symbol, wherever its image was loaded. Code with no symbol has an entry for each unbroken
 // stretch that ran, named "[IMAGE+0xOFFSET]"; instructions with no path have "[path unknown]",

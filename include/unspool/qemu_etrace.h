@@ -8,7 +8,8 @@
 #include "unspool/coverage.h"
 #include "unspool/listing.h"
 
-namespace unspool::qemu_etrace {
+namespace [[gnu::visibility("default")]] unspool {
+namespace qemu_etrace {
 
 // Names of binutils, such as "aarch64". With one, translated code is disassembled.
 struct Machines {
@@ -40,4 +41,5 @@ void write_lcov(Coverage coverage, Sink& sink);
 void write_qcov(const FileCoverage& file, const std::string& source, const CoverageGaps& gaps,
                 Sink& sink);
 
-}  // namespace unspool::qemu_etrace
+}  // namespace qemu_etrace
+}  // namespace unspool

@@ -6,7 +6,7 @@
 
 #include "unspool/error.h"
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 struct RecordOptions {
   // A Linux program and its arguments; or a QEMU and its own, to which the plugin is added.

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 // Where a writer's bytes go: a buffer that is handed to `drain` when it is full, and by flush().
 // Writers keep no finished output of their own, so flush() shows all that they have said.

@@ -8,7 +8,7 @@
 
 #include "unspool/element.h"
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 // What `perf script` shows beside a source's branches, which depends on how it was recorded.
 struct ScriptColumns {

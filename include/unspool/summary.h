@@ -4,7 +4,7 @@
 #include "unspool/capture.h"
 #include "unspool/sink.h"
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 void write_info_text(const Capture& capture, Sink& sink, bool colour = false);
 void write_info_json(const Capture& capture, Sink& sink);

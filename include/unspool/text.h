@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 // Text from a trace or a binary, safe for a terminal: control characters and bytes that are not
 // UTF-8 become \xNN.

@@ -9,7 +9,7 @@
 #include "unspool/capture.h"
 #include "unspool/sink.h"
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 enum class TimelineFormat : uint8_t { kPerfetto, kChrome, kVcd };
 

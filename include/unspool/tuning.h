@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-namespace unspool {
+namespace [[gnu::visibility("default")]] unspool {
 
 // How the work is done. No value here changes a result; tests hold that true.
 struct Tuning {

@@ -4,6 +4,7 @@
 
 #include "capture/live/live_input.h"
 #include "capture/open.h"
+#include "engine/count_listed.h"
 #include "engine/filter.h"
 #include "engine/live_stream.h"
 #include "engine/merge.h"
@@ -65,7 +66,7 @@ Reader Capture::read(const ReadOptions& options) const {
 }
 
 Counts Capture::count(const ReadOptions& options) const {
-  if (selects_parts(data_->selection)) return count_parts(data_, options);
+  if (selects_parts(data_->selection) || options.targets) return count_listed(*this, options);
   if (is_live()) return LiveStream(data_, options, true).count();
   return Pass(data_, options, true, false).count();
 }

@@ -8,7 +8,6 @@
 #include "engine/ledger.h"
 #include "engine/live_stream.h"
 #include "engine/merge.h"
-#include "flow/tally.h"
 
 namespace unspool {
 namespace {
@@ -254,24 +253,6 @@ std::unique_ptr<BatchStream> select_parts(const std::shared_ptr<const CaptureDat
   }
   if (options.packets) return std::make_unique<PacketFilter>(capture, options);
   return std::make_unique<FlowFilter>(capture, options);
-}
-
-Counts count_parts(const std::shared_ptr<const CaptureData>& capture, ReadOptions options) {
-  options.order = Order::kBySource;
-  options.time = false;
-  FlowFilter filter(capture, options);
-  std::vector<SpaceId> spaces;
-  for (const Source& source : capture->sources) spaces.push_back(source.info.space);
-
-  Tally tally;
-  while (const std::optional<Batch> batch = filter.next()) {
-    for (const Element& element : batch->elements) {
-      if (element.kind() == ElementKind::kContext) spaces[batch->source] = element.context().space;
-      if (element.kind() == ElementKind::kRange)
-        tally.add(spaces[batch->source], element.range(), 1);
-    }
-  }
-  return {tally.sorted(), filter.account()};
 }
 
 }  // namespace unspool

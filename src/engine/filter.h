@@ -14,9 +14,8 @@ namespace unspool {
   return selection.pid || selection.tid || selection.time;
 }
 
-// Both throw Error at the end if capture->selection has admitted nothing.
+// Throws Error at the end if capture->selection has admitted nothing.
 std::unique_ptr<BatchStream> select_parts(const std::shared_ptr<const CaptureData>& capture,
                                           const ReadOptions& options);
-Counts count_parts(const std::shared_ptr<const CaptureData>& capture, ReadOptions options);
 
 }  // namespace unspool

@@ -55,7 +55,7 @@ std::optional<uint32_t> LiveStream::step() {
 Counts LiveStream::count() {
   while (next()) {
   }
-  return {worker_.harvest().sorted(), account()};
+  return {.ranges = worker_.harvest().sorted(), .account = account()};
 }
 
 }  // namespace unspool

@@ -68,7 +68,7 @@ std::optional<Batch> Pass::next(size_t lane) {
 Counts Pass::count() {
   while (next(0)) {
   }
-  return {scheduler_.finish_counting().sorted(), account()};
+  return {.ranges = scheduler_.finish_counting().sorted(), .account = account()};
 }
 
 }  // namespace unspool

@@ -31,14 +31,6 @@ struct Mark {
   auto operator<=>(const Mark&) const = default;
 };
 
-// What a few kilobytes of trace say. A source's pieces, joined, are what a Reader gives for it.
-struct Piece {
-  Batch batch;
-  uint64_t instructions = 0;
-  // In force before its first element. Before any Context, only `space` and `thread` are set.
-  Context context{};
-};
-
 // It is on an element, and within a Range on an instruction that is yet to run; or it is at the
 // end, after the last element. Its start and end are those of the capture's Selection::time,
 // `instructions` and `last`. It shows every thread of the source: context() says which is running.
@@ -47,6 +39,14 @@ struct Piece {
 // has been decoded, so they too belong to that thread.
 class Cursor {
  public:
+  // What a few kilobytes of trace say. A source's pieces, joined, are what a Reader gives for it.
+  struct Piece {
+    Batch batch;
+    uint64_t instructions = 0;
+    // In force before its first element. Before any Context, only `space` and `thread` are set.
+    Context context{};
+  };
+
   // Hears of each element other than a Range that a move passes, in the order of the move.
   using Passed = std::function<void(const Batch&, const Element&)>;
 

@@ -11,13 +11,9 @@ constexpr uint64_t kMostThreads = 256;
 // With less to do than this, a thread does not earn its start and its cold caches.
 constexpr uint64_t kBytesPerThread = 64 << 10;
 
-uint64_t total_bytes(const CaptureData& capture) {
+uint64_t total_bytes(const std::vector<Portion>& portions) {
   uint64_t total = 0;
-  for (const Source& source : capture.sources) {
-    for (const Recording& recording : source.recordings) {
-      total += recording.bytes->end() - recording.bytes->begin();
-    }
-  }
+  for (const Portion& portion : portions) total += portion.end - portion.begin;
   return total;
 }
 
@@ -40,14 +36,24 @@ std::vector<std::vector<uint32_t>> make_lanes(const CaptureData& capture, bool l
 
 }  // namespace
 
+std::vector<Portion> whole_portions(const CaptureData& capture) {
+  std::vector<Portion> portions;
+  for (uint32_t source = 0; source < capture.sources.size(); ++source) {
+    for (const Recording& recording : capture.sources[source].recordings)
+      portions.push_back({source, &recording, recording.bytes->begin(), recording.bytes->end()});
+  }
+  return portions;
+}
+
 Pass::Pass(std::shared_ptr<const CaptureData> capture, const ReadOptions& options, bool counting,
-           bool lane_per_source)
-    : total_bytes_(total_bytes(*capture)),
+           bool lane_per_source, std::vector<Portion> portions)
+    : total_bytes_(total_bytes(portions)),
       job_{std::move(capture),
            {options.time && !counting, options.packets && !counting, options.tuning.careful},
            options.tuning,
            thread_count(options, total_bytes_),
-           counting},
+           counting,
+           std::move(portions)},
       progress_(options.progress),
       ledger_(job_.capture->code),
       scheduler_(job_, make_lanes(*job_.capture, lane_per_source)) {
@@ -57,10 +63,15 @@ Pass::Pass(std::shared_ptr<const CaptureData> capture, const ReadOptions& option
   }
 }
 
+std::optional<Milestone> Pass::advance(size_t lane) {
+  if (!stitchers_[lane].next()) return std::nullopt;
+  if (progress_) progress_(ledger_.scanned_bytes(), total_bytes_);
+  return stitchers_[lane].milestone();
+}
+
 std::optional<Batch> Pass::next(size_t lane) {
-  while (const std::optional<Batch> batch = stitchers_[lane].next()) {
-    if (progress_) progress_(ledger_.scanned_bytes(), total_bytes_);
-    if (!batch->elements.empty()) return batch;
+  while (const std::optional<Milestone> reached = advance(lane)) {
+    if (reached->output->size() != 0) return reached->output->batch(reached->portion->source);
   }
   return std::nullopt;
 }

@@ -21,11 +21,12 @@ Splitter::Splitter(const Job& job, const std::vector<uint32_t>& sources)
     : job_(job),
       segment_bytes_(job.counting ? kLargestSegment : kSmallestSegment),
       settle_bytes_(job.tuning.settle_bytes != 0 ? job.tuning.settle_bytes : kFirstSettle) {
-  for (const uint32_t source : sources) {
-    for (const Recording& recording : job.capture->sources[source].recordings) {
-      const uint64_t begin = recording.bytes->begin();
-      wholes_.push_back({source, &recording, begin, recording.bytes->end(), begin});
-    }
+  for (const Portion& portion : job.portions) {
+    if (!std::ranges::binary_search(sources, portion.source)) continue;
+    const std::optional<uint64_t> sync =
+        portion.start ? std::nullopt : std::optional(portion.begin);
+    wholes_.push_back(
+        {portion.source, portion.recording, portion.begin, portion.end, sync, &portion});
   }
 }
 
@@ -41,6 +42,7 @@ Segment Splitter::next() {
     const uint64_t limit = std::min(rest.end, from + kLongestSearch);
     rest.sync = find_sync(*rest.recording, from, limit);
     rest.begin = rest.sync ? skip_bytes(*rest.recording->bytes, *rest.sync, settle_bytes_) : limit;
+    rest.begin = std::min(rest.begin, rest.end);
     segment.end = rest.begin;
   }
   if (segment.last()) ++index_;

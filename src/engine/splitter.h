@@ -17,9 +17,10 @@ struct Segment {
   // Where a fresh decoder starts so as to have settled by `begin`. Without one, the segment has to
   // wait for the one before it.
   std::optional<uint64_t> sync;
+  const Portion* portion = nullptr;  // that it is a part of
 
-  [[nodiscard]] bool first() const { return begin == recording->bytes->begin(); }
-  [[nodiscard]] bool last() const { return end == recording->bytes->end(); }
+  [[nodiscard]] bool first() const { return begin == portion->begin; }
+  [[nodiscard]] bool last() const { return end == portion->end; }
 };
 
 // Cuts some sources' recordings into segments, one after the other, and learns what size suits.

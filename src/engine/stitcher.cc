@@ -20,6 +20,7 @@ std::optional<Batch> Stitcher::next() {
     if (!task) return std::nullopt;
     segment_ = task->segment;
     position_ = segment_.begin;
+    if (!feed_ && segment_.portion->start) feed_.emplace(*segment_.portion->start);
     if (!feed_) feed_.emplace(segment_.recording->protocol->decoder(job_.options));
     if (task->done) {
       task_ = std::move(task);
@@ -36,8 +37,8 @@ std::optional<Batch> Stitcher::next() {
     feed_->finish(worker.walker(*recording.protocol, output_), recording.fault_after,
                   recording.bytes->begin());
     ledger_.add_idle(reached - std::clamp(feed_->end(), recording.bytes->begin(), reached));
-    feed_.reset();
   }
+  if (reached == segment_.portion->end) feed_.reset();
   return deliver(output_, reached);
 }
 
@@ -61,6 +62,7 @@ Batch Stitcher::deliver(const Output& output, uint64_t reached) {
   ledger_.add(segment_.source, output.gaps());
   ledger_.add_scanned(reached - position_);
   position_ = reached;
+  delivered_ = &output;
   return output.batch(segment_.source);
 }
 

@@ -9,6 +9,13 @@
 
 namespace unspool {
 
+// How far a lane has come.
+struct Milestone {
+  const Portion* portion;
+  uint64_t offset;       // the bytes before it are decoded
+  const Output* output;  // what those since the last Milestone gave
+};
+
 // Hands out one lane's elements in order. It holds the true state of the decoding, and takes a
 // segment that was decoded ahead only if that started from the same state.
 class Stitcher {
@@ -18,6 +25,8 @@ class Stitcher {
 
   // Valid until the next call. It can be empty; nothing means the end.
   std::optional<Batch> next();
+  // With the batch that next() last gave.
+  [[nodiscard]] Milestone milestone() const { return {segment_.portion, position_, delivered_}; }
 
  private:
   bool adopt();
@@ -33,6 +42,7 @@ class Stitcher {
   uint64_t position_ = 0;
   std::optional<Feed> feed_;  // at position_; none between recordings
   Output output_;
+  const Output* delivered_ = nullptr;
 };
 
 }  // namespace unspool

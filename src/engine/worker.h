@@ -9,6 +9,15 @@
 
 namespace unspool {
 
+// Offsets [begin, end) of one recording.
+struct Portion {
+  uint32_t source = 0;
+  const Recording* recording = nullptr;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  std::shared_ptr<const Feed> start;  // the state at `begin`; null at the recording's own
+};
+
 // What one pass over a capture is to do.
 struct Job {
   std::shared_ptr<const CaptureData> capture;
@@ -16,6 +25,7 @@ struct Job {
   Tuning tuning;
   unsigned threads = 1;
   bool counting = false;
+  std::vector<Portion> portions;  // what is to be decoded: each source's in order
 };
 
 // One thread's caches, and its share of the counts.

@@ -123,6 +123,7 @@ void Job::close_with(const Account& account) {
 
 Status Job::finish(const Account& account) {
   close_with(account);
+  for (const std::string& text : notes_) say(text);
   if (request_.strict && faults_ != 0) {
     if (destination_.replaces_file())
       say(request_.output + " was not written, because of --strict");

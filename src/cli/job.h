@@ -2,6 +2,8 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "cli/destination.h"
 #include "cli/request.h"
@@ -34,6 +36,8 @@ class Job {
   // Reads the whole capture into `listing`, and finishes. `subject` is what the listing lists.
   Status list(Listing& listing, const ReadOptions& options, std::string_view subject,
               std::string_view remedy = {});
+  // A line for standard error, which waits until the result and the account are out.
+  void note(std::string text) { notes_.push_back(std::move(text)); }
   // The result is in the sink.
   Status finish(const Account& account);
   // There is no result, since the trace has no `subject`: "instructions". A `remedy` is for when
@@ -49,6 +53,7 @@ class Job {
   Destination destination_;
   Progress progress_;
   Sink sink_;
+  std::vector<std::string> notes_;
   size_t warned_ = 0;  // problems
   size_t inputs_done_ = 0;
   uint64_t faults_ = 0;  // of the accounts that are closed

@@ -1,10 +1,9 @@
 #include "unspool/coverage.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "analysis/coverage/source_tally.h"
+#include "analysis/image_choice.h"
 #include "code/code_map.h"
 
 namespace unspool {
@@ -13,17 +12,6 @@ namespace {
 using coverage::ImageExecutions;
 using coverage::Step;
 using coverage::SweptInstruction;
-
-bool is_system_library(const ImageInfo& image) {
-  constexpr const char* kPatterns[] = {"/lib*/*.so*",  "/usr/lib*/*.so*", "/usr/*-linux-*/*.so*",
-                                       "/system/*.so", "/apex/*.so",      "[[]vdso*]"};
-  return std::ranges::any_of(
-      kPatterns, [&](const char* pattern) { return fnmatch(pattern, image.name.c_str(), 0) == 0; });
-}
-
-bool fits(const std::string& pattern, const ImageInfo& image) {
-  return coverage::path_matches(pattern, image.name) || coverage::path_matches(pattern, image.path);
-}
 
 std::vector<const ImageExecutions*> choose_images(const std::vector<ImageExecutions>& all,
                                                   const CoverageOptions& options,
@@ -34,7 +22,8 @@ std::vector<const ImageExecutions*> choose_images(const std::vector<ImageExecuti
     const ImageInfo& info = image.info();
     result.any_ran |= image.ran() && !image.is_from_trace();
     if (!options.images.empty()) {
-      if (std::ranges::any_of(options.images, [&](const auto& each) { return fits(each, info); }))
+      if (std::ranges::any_of(options.images,
+                              [&](const auto& each) { return image_fits(each, info); }))
         chosen.push_back(&image);
     } else if (std::ranges::count(options.named_images, info.path) != 0) {
       chosen.push_back(&image);
@@ -49,7 +38,8 @@ std::vector<const ImageExecutions*> choose_images(const std::vector<ImageExecuti
       result.system_libraries.push_back(image->info().name);
 
   for (const std::string& pattern : options.images)
-    if (std::ranges::none_of(all, [&](const auto& image) { return fits(pattern, image.info()); }))
+    if (std::ranges::none_of(all,
+                             [&](const auto& image) { return image_fits(pattern, image.info()); }))
       result.problems.push_back({pattern, "no image matches", "`unspool info` lists them"});
   return chosen;
 }

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cc cases/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc cases/*.cc inputs/*.cc)
 add_executable(unspool_bench ${sources})
 target_include_directories(unspool_bench PRIVATE .)
 target_link_libraries(unspool_bench PRIVATE test_support nlohmann_json::nlohmann_json)

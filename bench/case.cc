@@ -1,5 +1,7 @@
 #include "case.h"
 
+#include "support/paths.h"
+
 namespace unspool::bench {
 
 const test::TempDir& Inputs::get(const std::string& name,
@@ -12,6 +14,22 @@ const test::TempDir& Inputs::get(const std::string& name,
     throw;
   }
   return entry->second;
+}
+
+std::string Inputs::kept(const std::string& name,
+                         const std::function<void(const test::TempDir&)>& fill) {
+  namespace fs = std::filesystem;
+  const fs::path place = test::build_dir() / "bench" / "inputs" / name;
+  if (exists(place)) return place;
+  const test::TempDir made;
+  fill(made);
+  // An interrupted run must not leave half of it under the name.
+  const fs::path partial = place.string() + ".partial";
+  remove_all(partial);
+  create_directories(partial);
+  copy(made.path(), partial, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  rename(partial, place);
+  return place;
 }
 
 }  // namespace unspool::bench

@@ -17,8 +17,9 @@ using Answer = std::function<std::string(const std::string& output_file)>;
 struct Side {
   std::vector<std::string> command;
   Answer answer;
-  std::string expected;  // empty: whatever the other side answers
-  double work = 1;       // bytes, say, where the two sides are given different inputs
+  std::string expected;   // empty: whatever the other side answers
+  double work = 1;        // bytes, say, where the two sides are given different inputs
+  std::string directory;  // if not the contest's
 };
 
 struct Contest {
@@ -32,7 +33,12 @@ struct Contest {
 
 enum class Figure {
   kSpeedRatio,  // how many times as fast as the peer ours is; the target is the least
-  kPeakMemory,  // anonymous, in MiB; the target is the most
+  // For the others, the target is the most.
+  kPeakMemory,    // anonymous, in MiB
+  kMemoryGrowth,  // our peak as a multiple of the peer's
+  // Ours has two threads and the peer is the same on one: the time for which only one of the two
+  // could work, as a percentage of the peer's time.
+  kSerialShare,
 };
 
 // Scratch directories that the cases share, each filled on first use.
@@ -40,6 +46,8 @@ class Inputs {
  public:
   const test::TempDir& get(const std::string& name,
                            const std::function<void(const test::TempDir&)>& fill);
+  // For what is slow to make: it stays in the build directory for later runs. Returns its path.
+  std::string kept(const std::string& name, const std::function<void(const test::TempDir&)>& fill);
 
  private:
   std::map<std::string, test::TempDir> directories_;
@@ -51,6 +59,8 @@ struct Case {
   double target;
   std::function<Contest(Inputs&)> prepare;  // called only if the case is chosen
   Figure figure = Figure::kSpeedRatio;
+  // Cases with the same row meet their target together, by the geometric mean of their figures.
+  std::string row;
 };
 
 using Cases = std::vector<Case>;
@@ -59,6 +69,7 @@ using Cases = std::vector<Case>;
 void add_coverage_cases(Cases& cases);
 void add_etm3_cases(Cases& cases);
 void add_etm4_cases(Cases& cases);
+void add_hard_cases(Cases& cases);
 void add_perf_cases(Cases& cases);
 void add_pt_cases(Cases& cases);
 void add_qemu_cases(Cases& cases);

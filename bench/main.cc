@@ -5,6 +5,7 @@
 
 #include "case.h"
 #include "measure.h"
+#include "scoreboard.h"
 #include "unspool/text.h"
 
 namespace unspool::bench {
@@ -12,7 +13,9 @@ namespace {
 
 constexpr std::string_view kUsage = R"(usage: ./dev bench [--rounds N] [--list] [WORD...]
 
-Runs the cases whose names hold every WORD, N times each (default 3).
+Runs the cases whose names hold every WORD, N times each. Without --rounds that is three
+times, fewer for a slow case and more for a quick one. The cases with over 4 GiB of trace run only
+if a WORD is "huge".
 The status is 1 if an answer is wrong or a target is missed.
 )";
 
@@ -21,6 +24,7 @@ Cases all_cases() {
   add_coverage_cases(cases);
   add_etm3_cases(cases);
   add_etm4_cases(cases);
+  add_hard_cases(cases);
   add_pt_cases(cases);
   add_qemu_cases(cases);
   add_stimulus_cases(cases);
@@ -30,35 +34,16 @@ Cases all_cases() {
   return cases;
 }
 
-// Prints the rest of its row, and returns whether it met its target.
-bool run_case(const Case& chosen, Inputs& inputs, unsigned rounds) {
-  try {
-    const Measurement result = measure(chosen.prepare(inputs), chosen.figure, rounds);
-    const bool ratio = chosen.figure == Figure::kSpeedRatio;
-    const bool met = ratio ? result.figure >= chosen.target : result.figure < chosen.target;
-    fmt::print(
-        "{:8.3f} {:>8} {:>10} {:>14} {:>10}  {}\n", result.our_seconds,
-        ratio ? fmt::format("{:.3f}", result.peer_seconds) : "",
-        ratio ? fmt::format("{:.2f}x", result.figure) : fmt::format("{:.0f} MiB", result.figure),
-        fmt::format("{:.2f}-{:.2f}", result.lowest, result.highest),
-        ratio ? fmt::format(">= {:g}x", chosen.target) : fmt::format("< {:g} MiB", chosen.target),
-        met ? "met" : "MISSED");
-    return met;
-  } catch (const std::exception& error) {
-    fmt::print("FAILED: {}\n", error.what());
-    return false;
-  }
-}
-
 int run(const std::vector<std::string>& arguments) {
   Cases cases = all_cases();
-  unsigned rounds = 3;
+  unsigned rounds = 0;
   bool list = false;
   for (auto word = arguments.begin(); word != arguments.end(); ++word) {
     if (*word == "--list") {
       list = true;
     } else if (*word == "--rounds" && word + 1 != arguments.end()) {
       rounds = static_cast<unsigned>(parse_number(*++word).value_or(0));
+      if (rounds == 0) cases.clear();
     } else if (!word->starts_with('-')) {
       std::erase_if(cases, [&](const Case& c) { return c.name.find(*word) == std::string::npos; });
     } else {
@@ -66,7 +51,9 @@ int run(const std::vector<std::string>& arguments) {
       return *word == "--help" ? 0 : 2;
     }
   }
-  if (cases.empty() || rounds == 0) {
+  if (std::ranges::count(arguments, "huge") == 0)
+    std::erase_if(cases, [](const Case& c) { return c.name.find("huge") != std::string::npos; });
+  if (cases.empty()) {
     fmt::print(stderr, "nothing to run\n{}", kUsage);
     return 2;
   }
@@ -75,16 +62,11 @@ int run(const std::vector<std::string>& arguments) {
     return 0;
   }
 
-  fmt::print("{:<36} {:<16} {:>8} {:>8} {:>10} {:>14} {:>10}\n", "case", "against", "ours/s",
-             "peer/s", "result", "range", "target");
   Inputs inputs;
-  bool all_met = true;
-  for (const Case& chosen : cases) {
-    fmt::print("{:<36} {:<16} ", chosen.name, chosen.peer);
-    std::fflush(stdout);
-    all_met &= run_case(chosen, inputs, rounds);
-  }
-  return all_met ? 0 : 1;
+  Scoreboard scoreboard;
+  for (const Case& chosen : cases)
+    scoreboard.add(chosen, [&] { return measure(chosen.prepare(inputs), chosen.figure, rounds); });
+  return scoreboard.finish() ? 0 : 1;
 }
 
 }  // namespace

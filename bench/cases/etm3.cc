@@ -2,8 +2,6 @@
 // decoder that remembers runs less than real code does.
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "case.h"
 #include "encoders/etm3_encoder.h"
 #include "support/process.h"
@@ -38,20 +36,16 @@ void write_trace(const test::TempDir& directory, const test::Etm3Options& option
   directory.write("instructions", std::to_string(test::addresses(path).size() * kRepeats));
 }
 
-std::string profile_total(const std::string& output_file) {
-  return nlohmann::json::parse(test::read_file(output_file)).at("instructions").dump();
-}
-
 void add_cases(Cases& cases, const std::string& input, test::Etm3Options options) {
   options.timestamps = true;
   options.sync_period = 1024;
   const auto add = [&](const char* job, const Side& side) {
     const auto prepare = [=](Inputs& inputs) {
-      const test::TempDir& directory =
-          inputs.get(fmt::format("{}-{}", options.protocol(), input),
-                     [&](const test::TempDir& empty) { write_trace(empty, options); });
-      const std::string truth = test::read_file(directory / "instructions");
-      return Contest{directory.path(),
+      const std::string directory =
+          inputs.kept(fmt::format("{}-{}", options.protocol(), input),
+                      [&](const test::TempDir& empty) { write_trace(empty, options); });
+      const std::string truth = test::read_file(directory + "/instructions");
+      return Contest{directory,
                      {side.command, side.answer, truth},
                      Side{{program("opencsd_count"), ".", options.protocol(), "0",
                            options.m_profile ? "M" : "A"},

@@ -9,8 +9,8 @@ void add_etm4_cases(Cases& cases) {
                        {.folder = name + "-aarch64", .trace = "trace.bin", .arguments = {"."}},
                        {.name = "libopencsd",
                         .command = {program("opencsd_count"), ".", "etm4", "0x10", "A"},
-                        .profile_target = 30,
-                        .ranges_target = 15});
+                        .profile_target = 80,
+                        .ranges_target = 40});
 }
 
 }  // namespace unspool::bench

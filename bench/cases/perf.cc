@@ -1,3 +1,6 @@
+#include <cstring>
+
+#include "base/bytes.h"
 #include "case.h"
 #include "support/process.h"
 #include "workload.h"
@@ -6,16 +9,52 @@ namespace unspool::bench {
 namespace {
 
 constexpr double kProfileTarget = 12;
-constexpr double kListingTarget = 15;
+constexpr double kListingTarget = 40;
+// perf takes half a minute to list a whole workload, so both sides are given its start.
+constexpr uint64_t kListedBytes = 4 << 20;
 
-std::vector<std::string> perf_script(const std::string& itrace) {
-  return {"perf", "script", "-i", "perf.data", "--symfs", ".", "--itrace=" + itrace};
+// Ends the data section after the record that passes kListedBytes. The table of features has to
+// follow it, and loses the index of the AUXTRACE records.
+void shorten(std::vector<uint8_t>& file) {
+  constexpr size_t kDataOffset = 40;
+  constexpr size_t kDataSize = 48;
+  constexpr size_t kFeatures = 72;
+  constexpr uint32_t kAuxtrace = 71;
+  constexpr uint64_t kIndexFeature = 1 << 18;
+  const auto number = [&](size_t at) { return load<uint64_t>(&file.at(at)); };
+  const auto set = [&](size_t at, uint64_t value) { std::memcpy(&file[at], &value, sizeof value); };
+
+  const uint64_t start = number(kDataOffset);
+  uint64_t table = start + number(kDataSize);
+  uint64_t end = start;
+  while (end - start < kListedBytes) {
+    const uint64_t header = number(end);
+    end += (header >> 48) + (static_cast<uint32_t>(header) == kAuxtrace ? number(end + 8) : 0);
+  }
+  set(kDataSize, end - start);
+  for (uint64_t left = number(kFeatures); left != 0; left &= left - 1, table += 16) {
+    if ((left & -left) == kIndexFeature) continue;
+    std::memcpy(&file.at(end), &file.at(table), 16);
+    end += 16;
+  }
+  set(kFeatures, number(kFeatures) & ~kIndexFeature);
 }
 
-// With --itrace=e perf decodes everything, and prints only errors.
-Side perf_decoding() {
-  return {perf_script("e"), [](const std::string& file) { return "errors: " + whole_output(file); },
-          "errors: "};
+Contest listing(const Workload& workload, const std::string& name, Inputs& inputs) {
+  const std::string whole = workload.directory(inputs);
+  const test::TempDir& start =
+      inputs.get(workload.folder + "/start", [&](const test::TempDir& made) {
+        std::vector<uint8_t> file = test::read_bytes(whole + "/perf.data");
+        shorten(file);
+        made.write("perf.data", file);
+        std::filesystem::copy_file(whole + "/" + name, made / name);
+      });
+  return {start.path(),
+          {{test::unspool_path(), "decode", "perf.data", "--symfs", ".", "--format", "perf-script",
+            "-j", "1"},
+           output_digest},
+          Side{perf_script("b"), output_digest},
+          true};
 }
 
 }  // namespace
@@ -27,14 +66,9 @@ void add_perf_cases(Cases& cases) {
         {"perf/profile/" + name, "perf", kProfileTarget, [=](Inputs& inputs) -> Contest {
            return {workload.directory(inputs), workload.profile(1), perf_decoding()};
          }});
-    cases.push_back({"perf/script/" + name, "perf", kListingTarget, [=](Inputs& inputs) -> Contest {
-                       return {workload.directory(inputs),
-                               {{test::unspool_path(), "decode", "perf.data", "--symfs", ".",
-                                 "--format", "perf-script", "-j", "1"},
-                                output_digest},
-                               Side{perf_script("b"), output_digest},
-                               true};
-                     }});
+    cases.push_back({"perf/script/" + name, "perf", kListingTarget,
+                     [=](Inputs& inputs) { return listing(workload, name, inputs); },
+                     Figure::kSpeedRatio, "perf/script"});
   }
 }
 

@@ -10,8 +10,8 @@ void add_pt_cases(Cases& cases) {
         {.folder = name + "-x86_64", .trace = "timed.pt", .arguments = {"timed.pt", "--elf", name}},
         {.name = "libipt",
          .command = {program("libipt_count"), "timed.pt", name},
-         .profile_target = 8,
-         .ranges_target = 4});
+         .profile_target = 20,
+         .ranges_target = 8});
 }
 
 }  // namespace unspool::bench

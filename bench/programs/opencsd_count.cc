@@ -2,6 +2,7 @@
 // counts, and prints what sum_ranges does.
 //
 //   opencsd_count SNAPSHOT PROTOCOL TRACE_ID PROFILE     (a TRACE_ID of 0: the buffer is unframed)
+//                 [TRACE_ID...]                         (more sources, with the same registers)
 #include <algorithm>
 #include <iostream>
 
@@ -12,7 +13,7 @@
 
 int main(int argc, char** argv) try {
   using namespace unspool;
-  if (argc != 5) throw std::invalid_argument("give SNAPSHOT PROTOCOL TRACE_ID PROFILE");
+  if (argc < 5) throw std::invalid_argument("give SNAPSHOT PROTOCOL TRACE_ID PROFILE");
   std::vector<Problem> problems;
   const snapshot::Description snapshot =
       snapshot::describe(std::filesystem::path(argv[1]) / "snapshot.ini", problems);
@@ -23,6 +24,8 @@ int main(int argc, char** argv) try {
   std::vector<test::CodeAt> code;
   for (const snapshot::Device& device : snapshot.devices) {
     for (const snapshot::Dump& dump : device.dumps) {
+      // Each core lists the memory that they share.
+      if (std::ranges::count(code, dump.address, &test::CodeAt::address) != 0) continue;
       const Buffer part =
           Buffer::map(dump.path).part(dump.offset, dump.length.value_or(UINT64_MAX));
       code.push_back({dump.address, {part.bytes().begin(), part.bytes().end()}});
@@ -33,7 +36,10 @@ int main(int argc, char** argv) try {
   settings.set("PROFILE", argv[4]);
   const Buffer trace = Buffer::map(snapshot.buffers[source->buffers[0]].paths[0]);
   const auto id = static_cast<uint8_t>(parse_number(argv[3]).value());
-  const auto totals = test::opencsd_decode({argv[2], settings, trace.bytes(), code, id});
+  test::OpencsdInput input{argv[2], settings, trace.bytes(), code, id};
+  for (int i = 5; i < argc; ++i)
+    input.more_ids.push_back(static_cast<uint8_t>(parse_number(argv[i]).value()));
+  const auto totals = test::opencsd_decode(input);
   std::cout << totals.instructions;
   if (totals.messages != 0) std::cout << ' ' << totals.messages;
   std::cout << '\n';

@@ -1,7 +1,7 @@
 // Takes every element in order through the public API, as a caller of the library would, and prints
 // how many instructions ran and, if there are any, how many messages were sent.
 //
-//   sum_ranges INPUT [--elf FILE] [--symfs DIR] [--protocol NAME] [--time yes] [-j N]
+//   sum_ranges INPUT [--elf FILE[@ADDRESS]] [--symfs DIR] [--protocol NAME] [--time yes] [-j N]
 #include <unspool/capture.h>
 
 #include <iostream>
@@ -13,7 +13,10 @@ int main(int argc, char** argv) try {
   for (int i = 2; i < argc; i += 2) {
     const std::string option = argv[i];
     const std::string value = argv[i + 1];
-    if (option == "--elf")
+    const size_t at = value.find('@');
+    if (option == "--elf" && at != value.npos)
+      open.elfs.push_back({value.substr(0, at), std::stoull(value.substr(at + 1), nullptr, 0)});
+    else if (option == "--elf")
       open.elfs.push_back({value});
     else if (option == "--symfs")
       open.symfs = value;

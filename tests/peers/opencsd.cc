@@ -21,20 +21,19 @@ void check(ocsd_err_t error, std::string_view doing) {
   throw std::runtime_error(fmt::format("OpenCSD could not {}: {}", doing, text.data()));
 }
 
-void create_decoder(dcd_tree_handle_t tree, const OpencsdInput& input) {
+void create_decoder(dcd_tree_handle_t tree, const OpencsdInput& input, uint32_t id) {
   const auto reg = [&input](const char* name) {
     return static_cast<uint32_t>(input.settings.number(name).value_or(0));
   };
   const auto create = [tree](const char* name, const auto& config) {
-    unsigned char id = 0;
-    check(ocsd_dt_create_decoder(tree, name, OCSD_CREATE_FLG_FULL_DECODER, &config, &id),
+    unsigned char created = 0;
+    check(ocsd_dt_create_decoder(tree, name, OCSD_CREATE_FLG_FULL_DECODER, &config, &created),
           "create a decoder");
   };
   const std::string letter = input.settings.text("PROFILE").value_or("A");
   const ocsd_core_profile_t profile = letter == "M"   ? profile_CortexM
                                       : letter == "R" ? profile_CortexR
                                                       : profile_CortexA;
-  const uint32_t id = input.framed_id != 0 ? input.framed_id : 1;
 
   if (input.protocol == "etm4") {
     create(OCSD_BUILTIN_DCD_ETMV4I,
@@ -73,7 +72,8 @@ void run(const OpencsdInput& input, Visit visit) {
       ocsd_create_dcd_tree(framed ? OCSD_TRC_SRC_FRAME_FORMATTED : OCSD_TRC_SRC_SINGLE,
                            framed ? OCSD_DFRMTR_FRAME_MEM_ALIGN : 0),
       ocsd_destroy_dcd_tree);
-  create_decoder(tree.get(), input);
+  create_decoder(tree.get(), input, framed ? input.framed_id : 1);
+  for (const uint8_t id : input.more_ids) create_decoder(tree.get(), input, id);
   for (const CodeAt& piece : input.code) {
     check(ocsd_dt_add_buffer_mem_acc(tree.get(), piece.address, OCSD_MEM_SPACE_ANY,
                                      piece.bytes.data(), static_cast<uint32_t>(piece.bytes.size())),

@@ -18,7 +18,8 @@ struct OpencsdInput {
   Settings settings;
   Bytes trace;
   std::span<const CodeAt> code;
-  uint8_t framed_id = 0;  // if `trace` is memory-aligned formatter frames, the ID to decode
+  uint8_t framed_id = 0;          // if `trace` is memory-aligned formatter frames, the ID to decode
+  std::vector<uint8_t> more_ids;  // of other sources with the same settings
 };
 
 struct OpencsdTotals {

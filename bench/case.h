@@ -71,6 +71,7 @@ void add_etm3_cases(Cases& cases);
 void add_etm4_cases(Cases& cases);
 void add_hard_cases(Cases& cases);
 void add_perf_cases(Cases& cases);
+void add_pgo_cases(Cases& cases);
 void add_pt_cases(Cases& cases);
 void add_qemu_cases(Cases& cases);
 void add_stimulus_cases(Cases& cases);

@@ -31,6 +31,7 @@ Cases all_cases() {
   add_lister_cases(cases);
   add_timeline_cases(cases);
   add_perf_cases(cases);
+  add_pgo_cases(cases);
   return cases;
 }
 

@@ -44,8 +44,12 @@ class Annotator {
       shown.address = address;
       shown.text = text_of(row.isa, address, instruction.size);
       shown.frames = code_.frames(place_.space, address);
-      shown.kind = instruction.kind;
-      shown.conditional = is_branch(shown.kind) && (instruction.conditional || predicated != 0);
+      // Of code that is not classified, the trace alone tells the branches.
+      if (is_walked(row.isa)) shown.kind = instruction.kind;
+      if (is_branch(shown.kind)) {
+        shown.not_taken += row.passed;
+        shown.conditional = instruction.conditional || predicated != 0 || shown.not_taken != 0;
+      }
       predicated = predicated != 0 ? predicated - 1 : instruction.predicates;
       if (is_indirect(shown.kind))
         add_indirect_targets(shown);
@@ -59,6 +63,7 @@ class Annotator {
  private:
   struct Row {
     Isa isa = Isa::kUnknown;
+    uint64_t passed = 0;  // times that a range went on after it
     AnnotatedInstruction shown;
   };
 
@@ -71,8 +76,13 @@ class Annotator {
       Row& row = rows_[address];
       row.isa = range.isa != Isa::kUnknown ? range.isa : code_.isa(place_.space, address);
       (range.sample ? row.shown.samples : row.shown.count) += counted.count;
-      if (!range.sample && is_branch(range.last) && address == range.last_address())
+      if (range.sample) continue;
+      if (address != range.last_address()) {
+        row.passed += counted.count;
+      } else if (is_branch(range.last)) {
+        row.shown.kind = range.last;
         (range.taken ? row.shown.taken : row.shown.not_taken) += counted.count;
+      }
     }
   }
 

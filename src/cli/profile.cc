@@ -48,7 +48,8 @@ class ProfileCommand final : public Command {
   }
 
   Status run() override {
-    if (top_ && format_->write != write_table) throw UsageError("--top needs --format text");
+    if (top_ && (format_->write != write_table || !about_.function.empty()))
+      throw UsageError("--top needs --format text, and no --annotate");
     about_.check(format_->for_compilers.has_value(), format_->write != nullptr);
     const bool of_image = format_->for_compilers || !about_.function.empty();
     if (!of_image && !request_.more_inputs.empty()) throw UsageError("this format takes one input");

@@ -133,6 +133,19 @@ bool has_dwarf_5(const ElfFile& elf, const ElfSection& info) {
   return false;
 }
 
+// llvm-profgen expects T32 only if the file's attributes say Tag_CPU_arch_profile (7) is 'M'. The
+// start-up code of an A32 program may be T32, and is too little to matter.
+bool runs_unexpected_t32(const ImageCounts& image, const ElfFile& elf) {
+  const ElfSection* attributes = elf.section(".ARM.attributes");
+  if (attributes != nullptr && as_text(elf.bytes(*attributes)).find("\7M") != std::string::npos)
+    return false;
+  uint64_t t32 = 0;
+  uint64_t other = 0;
+  for (const auto& [range, count] : image.ranges)
+    (range.isa == Isa::kT32 ? t32 : other) += count * range.count;
+  return t32 > other / 20;
+}
+
 // Each of these has a consumer write an empty or a wrong profile, and say nothing.
 std::vector<Problem> consumer_traps(const ImageCounts& image, const ElfFile& elf,
                                     CompilerFormat format) {
@@ -152,9 +165,7 @@ std::vector<Problem> consumer_traps(const ImageCounts& image, const ElfFile& elf
       }))
     traps.push_back({name, "is laid out so that AutoFDO 0.19 misreads offsets in the file",
                      "for that version, use --format autofdo-0.19"});
-  if (format == CompilerFormat::kLlvm &&
-      std::ranges::any_of(image.ranges,
-                          [](const ImageRange& each) { return each.range.isa == Isa::kT32; }))
+  if (format == CompilerFormat::kLlvm && runs_unexpected_t32(image, elf))
     traps.push_back({name, "ran T32 code, which llvm-profgen 19 reads as A32, losing counts",
                      "use --format autofdo, and create_llvm_prof"});
   return traps;

@@ -21,6 +21,7 @@
 #include "capture/selection.h"
 #include "capture/simple_pt/simple_pt.h"
 #include "capture/snapshot/snapshot.h"
+#include "capture/stored.h"
 #include "capture/ttrace/ttrace.h"
 
 namespace unspool {
@@ -40,38 +41,16 @@ constexpr std::array kContainers = {
     Container{raw::recognises, raw::read},
 };
 
-// Later options cover earlier ones, and raw files cover ELF files: they are the more exact.
-void map_images(const OpenOptions& options, CodeMap& code) {
-  code.set_symfs(options.symfs);
-  for (const ImageOption& elf : options.elfs)
-    code.map_elf(0, code.add_image({elf.path, elf.path}, Buffer::map(elf.path)), elf.address);
-  for (const ImageOption& raw : options.raws) {
-    const Buffer contents = Buffer::map(raw.path);
-    if (!raw.address) throw Error({raw.path, "a raw image has no address", "give FILE@ADDRESS"});
-    if (contents.size() == 0) throw Error({raw.path, "is empty", "dump the memory again"});
-    if (contents.size() > UINT64_MAX - *raw.address) {
-      throw Error({raw.path, fmt::format("does not fit in memory at {:#x}", *raw.address),
-                   "check the address"});
-    }
-    code.map(0, {*raw.address, *raw.address + contents.size(), 0,
-                 code.add_image({raw.path, raw.path}, contents)});
-  }
-}
-
 Problem unrecognised(const Input& input) {
   const std::string place = input.path;
   if (input.is_directory) {
     return {place, "is a directory with no snapshot.ini or other capture in it",
             "name the snapshot's own directory, or a trace file"};
   }
-  const std::string_view text = as_text(input.contents.bytes());
-  if (text.starts_with("\177ELF"))
-    return {place, "is a program, not a trace", "name the trace, and give the program with --elf"};
-  for (const std::string_view magic : {"\x28\xb5\x2f\xfd", "\x1f\x8b\x08", "\3757zXZ", "PK\3\4"}) {
-    if (text.starts_with(magic)) return {place, "is compressed", "unpack it first"};
-  }
+  if (const std::optional<Problem> other = not_a_trace(input)) return *other;
   return {place, "is no kind of capture that is known by its content",
-          "if it is bare trace, say which with --protocol; Intel PT would have a PSB in it"};
+          "if it is bare trace, say which with --protocol, or let `unspool doctor` find out; Intel "
+          "PT would have a PSB in it"};
 }
 
 const Container* find_container(const Input& input, const OpenOptions& options) {
@@ -132,6 +111,50 @@ void read_stream(const std::string& name, const OpenOptions& options, CaptureDat
 }
 
 }  // namespace
+
+// Later options cover earlier ones, and raw files cover ELF files: they are the more exact.
+void map_images(const OpenOptions& options, CodeMap& code) {
+  code.set_symfs(options.symfs);
+  for (const ImageOption& elf : options.elfs)
+    code.map_elf(0, code.add_image({elf.path, elf.path}, Buffer::map(elf.path)), elf.address);
+  for (const ImageOption& raw : options.raws) {
+    const Buffer contents = Buffer::map(raw.path);
+    if (!raw.address) throw Error({raw.path, "a raw image has no address", "give FILE@ADDRESS"});
+    if (contents.size() == 0) throw Error({raw.path, "is empty", "dump the memory again"});
+    if (contents.size() > UINT64_MAX - *raw.address) {
+      throw Error({raw.path, fmt::format("does not fit in memory at {:#x}", *raw.address),
+                   "check the address"});
+    }
+    code.map(0, {*raw.address, *raw.address + contents.size(), 0,
+                 code.add_image({raw.path, raw.path}, contents)});
+  }
+}
+
+std::optional<Problem> not_a_trace(const Input& input) {
+  const std::string_view text = as_text(input.contents.bytes());
+  if (text.starts_with("\177ELF")) {
+    return Problem{input.path, "is a program, not a trace",
+                   "name the trace, and give the program with --elf"};
+  }
+  for (const std::string_view magic : {"\x28\xb5\x2f\xfd", "\x1f\x8b\x08", "\3757zXZ", "PK\3\4"}) {
+    if (text.starts_with(magic)) return Problem{input.path, "is compressed", "unpack it first"};
+  }
+  return std::nullopt;
+}
+
+bool is_bare(const Input& input, const OpenOptions& options) {
+  if (input.is_directory || input.contents.size() == 0) return false;
+  return std::none_of(kContainers.begin(), kContainers.end() - 1, [&](const Container& container) {
+    return container.recognises(input, options);
+  });
+}
+
+std::shared_ptr<CaptureData> open_stored(const Input& input, const OpenOptions& options) {
+  auto capture = std::make_shared<CaptureData>();
+  map_images(options, capture->code);
+  read_stored(input, options, *capture);
+  return capture;
+}
 
 std::shared_ptr<CaptureData> open_capture(const std::string& input, const OpenOptions& options) {
   auto capture = std::make_shared<CaptureData>();

@@ -58,6 +58,7 @@ std::unique_ptr<Command> profile_command();
 std::unique_ptr<Command> coverage_command();
 std::unique_ptr<Command> calls_command();
 std::unique_ptr<Command> timeline_command();
+std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> compat_command();
 
 }  // namespace unspool::cli

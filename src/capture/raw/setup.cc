@@ -12,7 +12,6 @@
 #include "protocol/pt/pt.h"
 
 namespace unspool::raw {
-namespace {
 
 using coresight::Framing;
 
@@ -29,8 +28,6 @@ Settings make_settings(const std::string& file, const OpenOptions& options) {
   for (const auto& [name, value] : options.settings) settings.set(name, value);
   return settings;
 }
-
-}  // namespace
 
 std::string protocol_name(Bytes bytes, const OpenOptions& options) {
   // A program that reads or writes PT can hold some.

@@ -12,6 +12,9 @@ namespace unspool::raw {
 // The protocol that the options name or, failing that, that the bytes give away; empty if neither.
 [[nodiscard]] std::string protocol_name(Bytes bytes, const OpenOptions& options);
 
+// Those that the options give, over what the ELF files tell of the core.
+[[nodiscard]] Settings make_settings(const std::string& file, const OpenOptions& options);
+
 // What stored and live bare trace share: its protocol, configured, and its sources' descriptions.
 class Setup {
  public:

@@ -7,19 +7,11 @@
 #include <tuple>
 
 #include "base/bytes.h"
+#include "protocol/etm4/defaults.h"
 #include "unspool/error.h"
 
 namespace unspool::etm4 {
 namespace {
-
-// For registers that are not given. They admit every packet of the newest revision, and have the
-// field sizes of a Cortex-A53, a Cortex-M7 and an Armv9 core.
-constexpr uint64_t kDefaultIdr0 = 0x2801cea1;
-constexpr uint64_t kDefaultIdr1 = 0x4100f460;
-constexpr uint64_t kDefaultIdr2 = 0x488;
-constexpr uint64_t kDefaultIdr2M = 0x4;
-constexpr uint64_t kDefaultIdr2Ete = 0xd0001088;
-constexpr uint64_t kDefaultDevarchEte = 0x47735a13;
 
 [[noreturn]] void refuse(const Settings& settings, std::string cause, std::string remedy) {
   throw Error({settings.place(), std::move(cause), std::move(remedy)});

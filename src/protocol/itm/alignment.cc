@@ -20,7 +20,8 @@ bool is_text(const Parsed& packet) {
   return true;
 }
 
-// 0 for a packet that hardware does not send.
+}  // namespace
+
 unsigned evidence(const Parsed& packet) {
   switch (packet.kind) {
     case Kind::kStimulus:
@@ -41,8 +42,6 @@ unsigned evidence(const Parsed& packet) {
       return 0;
   }
 }
-
-}  // namespace
 
 Verdict judge_boundary(Bytes bytes, bool expected, bool at_end) {
   const Parsed first = parse(bytes);

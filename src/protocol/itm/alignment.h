@@ -8,8 +8,12 @@
 #include <cstdint>
 
 #include "base/bytes.h"
+#include "protocol/itm/packet.h"
 
 namespace unspool::itm {
+
+// Roughly how many bits unlikely it is that noise looks so; 0 for a packet that no hardware sends.
+[[nodiscard]] unsigned evidence(const Parsed& packet);
 
 enum class Verdict : uint8_t { kBoundary, kNoBoundary, kNeedMore };
 

@@ -1,0 +1,139 @@
+#include "analysis/doctor/advice.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "capture/frame_problems.h"
+
+namespace unspool::doctor {
+namespace {
+
+void advise_on_hints(const OpenOptions& given, Diagnosis& diagnosis) {
+  if (diagnosis.commands.empty() || diagnosis.streams.empty()) return;
+  const auto drop = [&](bool kept, const std::string& option) {
+    if (kept) return;
+    diagnosis.problems.push_back(
+        {diagnosis.input, option + " does not fit the trace", "use the command below"});
+  };
+  const auto in_some = [&](const auto& has) {
+    return std::ranges::any_of(diagnosis.commands, has, &Prescription::options);
+  };
+  drop(given.protocol.empty() || in_some([&](const OpenOptions& used) {
+         return absl::EqualsIgnoreCase(used.protocol, given.protocol);
+       }),
+       "--protocol " + given.protocol);
+  drop(given.framing.empty() || absl::EqualsIgnoreCase(diagnosis.framing, given.framing),
+       "--framing " + given.framing);
+  for (const auto& setting : given.settings) {
+    drop(in_some([&](const OpenOptions& used) {
+           const auto found = used.settings.find(absl::AsciiStrToUpper(setting.first));
+           return found != used.settings.end() && found->second == setting.second;
+         }),
+         fmt::format("--set {}={}", setting.first, setting.second));
+  }
+}
+
+void advise_on_streams(Diagnosis& diagnosis) {
+  std::vector<uint8_t> unknown;
+  bool open = false;
+  bool unconfirmed = false;
+  for (const StreamFinding& stream : diagnosis.streams) {
+    if (stream.protocol.empty() && stream.trace_id)
+      unknown.push_back(static_cast<uint8_t>(*stream.trace_id));
+    if (stream.confidence != Confidence::kAmbiguous) continue;
+    open = true;
+    unconfirmed |= !stream.confirmed_by_code;
+  }
+  if (!unknown.empty()) {
+    diagnosis.problems.push_back(
+        {diagnosis.input, fmt::format("no protocol fits the bytes of {}", trace_ids(unknown)),
+         "unless they are stale memory, record for longer or with a shorter synchronisation "
+         "period, so that they have a sync point"});
+  }
+  if (open) {
+    diagnosis.problems.push_back(
+        {diagnosis.input, "the evidence is ambiguous, so the command may be wrong",
+         fmt::format("give --protocol and the trace unit's registers (--set) if you know them; "
+                     "else {}",
+                     unconfirmed ? "the code that ran, or a longer trace" : "a longer trace")});
+  }
+}
+
+void advise_on_image(const ImageFinding& image, bool lacks_code, std::vector<Problem>& problems) {
+  const auto add = [&](const char* cause, const char* remedy) {
+    problems.push_back({image.name, cause, remedy});
+  };
+  switch (image.verdict) {
+    case ImageVerdict::kMissing:
+      return add("is missing",
+                 "put the file that ran in its place or under --symfs, or give it with --elf or "
+                 "--raw");
+    case ImageVerdict::kOtherBuild:
+      return add("is a different build from the one that ran, or was patched as it ran",
+                 "supply the exact file that ran, or a dump of its memory, or record again with "
+                 "this one");
+    case ImageVerdict::kWrong:
+      return add("is not the code that ran at these addresses",
+                 "supply the exact code that ran, at the address it ran from");
+    case ImageVerdict::kDisputed:
+      return add(
+          "disagrees with the trace in places: either the trace is damaged there, or this "
+          "is a slightly different build",
+          "compare it with the file that ran, and check that the trace was copied whole");
+    case ImageVerdict::kUnused:
+      if (lacks_code) {
+        add("is not where the trace went, and fits none of its addresses",
+            "check that it is the build that ran, and say where it was loaded with FILE@ADDRESS");
+      }
+      return;
+    case ImageVerdict::kMatches:
+      if (image.address_confidence == Confidence::kAmbiguous)
+        add("fits at more than one address", "say where it was loaded, with FILE@ADDRESS");
+  }
+}
+
+void advise_on_losses(Diagnosis& diagnosis) {
+  std::set<FaultCause> advised;
+  for (const LossFinding& loss : diagnosis.losses) {
+    // Those in an image have their advice already.
+    if (!loss.image.empty() || is_mismatch(loss.cause) || !advised.insert(loss.cause).second)
+      continue;
+    const TracePlace& first = loss.places.front();
+    const bool lacks_code = loss.cause == FaultCause::kNoCode && loss.lowest_address;
+    diagnosis.problems.push_back({fmt::format("{}+{:#x}", first.file, first.offset),
+                                  lacks_code
+                                      ? fmt::format("there is no code for {:#x} to {:#x}",
+                                                    *loss.lowest_address, loss.highest_address)
+                                      : loss.explanation,
+                                  std::string(remedy(loss.cause))});
+  }
+}
+
+}  // namespace
+
+void advise(const OpenOptions& given, Diagnosis& diagnosis) {
+  advise_on_hints(given, diagnosis);
+  advise_on_streams(diagnosis);
+  advise_on_losses(diagnosis);
+  const bool lacks_code =
+      std::ranges::count(diagnosis.losses, FaultCause::kNoCode, &LossFinding::cause) != 0;
+  for (const ImageFinding& image : diagnosis.images) {
+    const bool named = std::ranges::count(given.elfs, image.name, &ImageOption::path) != 0;
+    advise_on_image(image, lacks_code && named, diagnosis.problems);
+  }
+  if (diagnosis.commands.empty() && diagnosis.problems.empty()) {
+    diagnosis.problems.push_back(
+        {diagnosis.input,
+         diagnosis.trace_bytes == 0 ? "the trace is empty"
+                                    : "the trace holds no instruction, message or event",
+         "check that tracing was on, that its filters admit the code that ran, and that the buffer "
+         "was flushed before it was read"});
+  }
+}
+
+}  // namespace unspool::doctor

@@ -1,0 +1,244 @@
+#include "unspool/doctor.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "analysis/doctor/advice.h"
+#include "analysis/doctor/bare.h"
+#include "analysis/doctor/command.h"
+#include "analysis/doctor/images.h"
+#include "analysis/doctor/sample.h"
+#include "capture/live/channel.h"
+#include "capture/live/listener.h"
+#include "capture/stored.h"
+#include "protocol/guesswork.h"
+#include "protocol/registry.h"
+#include "unspool/capture.h"
+
+namespace unspool {
+namespace doctor {
+namespace {
+
+// A sender may never stop, so a stream is read only for so long.
+Buffer stream_sample(const std::string& name, const OpenOptions& options, bool& cut) {
+  constexpr auto kListeningTime = std::chrono::seconds(10);
+  const std::unique_ptr<live::Channel> channel = live::Channel::open(name, options.stop);
+  std::vector<uint8_t> bytes;
+  constexpr size_t kStep = 1 << 20;
+  channel->read(bytes, kStep);
+  const auto deadline = live::Clock::now() + kListeningTime;
+  while (bytes.size() < kExaminedBytes && live::Clock::now() < deadline &&
+         channel->read(bytes, kStep, deadline)) {
+  }
+  if (channel->failure() && bytes.empty()) throw Error(*channel->failure());
+  cut = !channel->ended();
+  return Buffer(std::move(bytes));
+}
+
+Input load(const std::string& name, const OpenOptions& options, bool& cut) {
+  if (name.starts_with(live::kListen))
+    throw Error({name, "cannot be diagnosed as it arrives", "record to a file, and name that"});
+  if (live::Channel::is_one(name)) return {name, false, stream_sample(name, options, cut)};
+  std::error_code ignored;
+  if (std::filesystem::is_directory(name, ignored)) return {name, true};
+  return {name, false, Buffer::map(name)};
+}
+
+bool has_packets(const std::shared_ptr<CaptureData>& data) {
+  Reader reader = Capture(data).read({.threads = 1, .order = Order::kBySource, .packets = true});
+  while (const std::optional<Batch> batch = reader.next()) {
+    if (std::ranges::count(batch->elements, ElementKind::kPacket, &Element::kind) != 0) return true;
+  }
+  return false;
+}
+
+class Examination {
+ public:
+  Examination(const std::string& name, OpenOptions options)
+      : options_(std::move(options)),
+        diagnosis_{.input = name},
+        input_(load(name, options_, diagnosis_.sampled)),
+        bare_(is_bare(input_, options_)),
+        subject_(input_, bare_) {}
+
+  Diagnosis run() && {
+    const OpenOptions given = options_;
+    CodeMap code;
+    map_images(options_, code);
+    diagnosis_.files = {diagnosis_.input};
+    for (const ImageInfo& image : code.images()) diagnosis_.files.push_back(image.path);
+    diagnosis_.trace_bytes = input_.contents.size();
+    if (bare_ && !options_.protocol.empty()) static_cast<void>(protocol_type(options_.protocol));
+    if (!options_.framing.empty()) static_cast<void>(coresight::parse_framing(options_.framing));
+    try {
+      bare_ ? examine_bare() : examine_container();
+    } catch (const Error& error) {
+      if (error.problem().place.empty()) throw;  // the options are to blame
+      diagnosis_.problems.push_back(error.problem());
+    }
+    conclude();
+    advise(given, diagnosis_);
+    return std::move(diagnosis_);
+  }
+
+ private:
+  void examine_container() {
+    diagnosis_.confidence = Confidence::kCertain;
+    locate_images({&options_, 1});
+    examine(options_);
+  }
+
+  void examine_bare() {
+    if (const std::optional<Problem> problem = not_a_trace(input_)) throw Error(*problem);
+    BarePlan plan = plan_bare(input_, options_);
+    if (plan.ways.empty()) {
+      throw Error({diagnosis_.input,
+                   "no protocol fits these bytes, with or without CoreSight frames",
+                   "if they are trace, record enough to hold a sync point or shorten the "
+                   "synchronisation period, and check the port's width, clock or baud rate"});
+    }
+    std::vector<OpenOptions> ways = plan.ways;
+    ways.insert(ways.end(), plan.other_ways.begin(), plan.other_ways.end());
+    std::erase_if(ways, [](const auto& way) { return !guesswork_for(way.protocol)->follows_code; });
+    // With the code in its place, it can choose among the guesses.
+    if (locate_images(ways)) {
+      if (BarePlan better = plan_bare(input_, options_); !better.ways.empty())
+        plan = std::move(better);
+    }
+    diagnosis_.framing = coresight::name(plan.layout.framing);
+    diagnosis_.first_frame = plan.layout.skip;
+    diagnosis_.streams = plan.streams;
+    diagnosis_.confidence = Confidence::kCertain;
+    for (const StreamFinding& stream : plan.streams) {
+      if (!stream.protocol.empty()) doubt(stream.confidence);
+    }
+    for (const OpenOptions& way : plan.ways) examine(way);
+  }
+
+  void doubt(Confidence confidence) {
+    diagnosis_.confidence = std::min(diagnosis_.confidence, confidence);
+  }
+
+  // Moves the ELF files of `options_` to where any of `ways` shows them to be. True if one moved.
+  bool locate_images(std::span<const OpenOptions> ways) {
+    constexpr size_t kMostWays = 4;
+    for (size_t index = 0; index < options_.elfs.size(); ++index) {
+      for (OpenOptions way : ways.first(std::min(ways.size(), kMostWays))) {
+        way.elfs = options_.elfs;
+        const std::optional<LoadAddress> found = find_load_address(subject_, way, index);
+        if (!found || found->address == options_.elfs[index].address) continue;
+        options_.elfs[index].address = found->address;
+        addresses_[index] = *found;
+        break;
+      }
+    }
+    return !addresses_.empty();
+  }
+
+  void examine(const OpenOptions& way) {
+    const std::shared_ptr<CaptureData> data = subject_.open(way, kExaminedBytes);
+    const Capture capture(data);
+    diagnosis_.kind = capture.kind();
+    diagnosis_.files.insert(diagnosis_.files.end(), data->files.begin(), data->files.end());
+    if (!bare_) {
+      diagnosis_.trace_bytes = capture.trace_bytes();
+      diagnosis_.problems = data->problems;
+    }
+    Observations seen = observe(data, kExaminedBytes);
+    if (subject_.is_cut(way, kExaminedBytes)) seen.sampled = true;
+    diagnosis_.sampled |= seen.sampled;
+    diagnosis_.losses.insert(diagnosis_.losses.end(), seen.losses.begin(), seen.losses.end());
+    const bool wrong_code = judge_images(way, seen);
+
+    Prescription command{.options = way,
+                         .instructions = seen.instructions,
+                         .messages = seen.messages,
+                         .faults = seen.faults};
+    // Events among instructions that could not be followed are not what the trace is for.
+    command.packets_only =
+        seen.instructions == 0 && (seen.messages == 0 || !seen.without_code.empty());
+    if (command.packets_only && (wrong_code || seen.without_code.empty() || !has_packets(data)))
+      return;
+    command.options.stop = nullptr;
+    command.arguments =
+        arguments_for(command.packets_only ? "packets" : "decode", diagnosis_.input, way);
+    for (const SourceInfo& source : capture.sources()) command.sources.push_back(source.name);
+    diagnosis_.commands.push_back(std::move(command));
+  }
+
+  // True if any is not the code that ran.
+  bool judge_images(const OpenOptions& way, const Observations& checked) {
+    constexpr size_t kMostCompared = 8;
+    const bool rejected = std::ranges::any_of(checked.images, [](const ImageRecord& image) {
+      return image.needed && image.info.status == ImageStatus::kMismatched;
+    });
+    const Observations seen =
+        rejected ? observe(subject_.open_unchecked(way, kExaminedBytes), kExaminedBytes) : checked;
+    bool wrong = false;
+    size_t compared = 0;
+    diagnosis_.images.resize(std::max(diagnosis_.images.size(), seen.images.size()));
+    for (uint32_t index = 0; index < seen.images.size(); ++index) {
+      const ImageRecord& record = seen.images[index];
+      if (!record.info.path.empty()) diagnosis_.files.push_back(record.info.path);
+      const bool compare = record.mismatches != 0 && compared++ < kMostCompared;
+      ImageFinding found = judge_image(subject_, way, seen, index, compare);
+      wrong |= found.verdict >= ImageVerdict::kOtherBuild;
+      // Each command sees the same images, and the worst that any of them finds stands.
+      ImageFinding& known = diagnosis_.images[index];
+      const uint64_t instructions = known.instructions + found.instructions;
+      const uint64_t contradictions = known.contradictions + found.contradictions;
+      if (known.verdict == ImageVerdict::kUnused ||
+          (found.verdict > known.verdict && found.verdict != ImageVerdict::kUnused))
+        known = std::move(found);
+      known.instructions = instructions;
+      known.contradictions = contradictions;
+    }
+    return wrong;
+  }
+
+  void conclude() {
+    for (const auto& [index, found] : addresses_) {
+      if (index >= diagnosis_.images.size()) continue;
+      diagnosis_.images[index].load_address = found.address;
+      diagnosis_.images[index].address_confidence = found.confidence;
+      doubt(found.confidence);
+    }
+    std::ranges::stable_sort(diagnosis_.losses, std::greater{}, &LossFinding::bytes);
+    std::ranges::stable_sort(diagnosis_.commands, {}, [](const Prescription& command) {
+      return std::pair(command.packets_only, command.instructions == 0);
+    });
+    if (diagnosis_.commands.empty()) doubt(Confidence::kNone);
+  }
+
+  OpenOptions options_;
+  Diagnosis diagnosis_;
+  Input input_;
+  bool bare_;
+  Subject subject_;
+  std::map<size_t, LoadAddress> addresses_;  // by index in options_.elfs
+};
+
+}  // namespace
+}  // namespace doctor
+
+Diagnosis diagnose(const std::string& input, const OpenOptions& options) {
+  OpenOptions whole = options;
+  const Selection& given = options.selection;
+  whole.selection = {given.buffer, given.trace_id, given.cpu, given.pid, given.tid};
+  whole.live = false;
+  return doctor::Examination(input, std::move(whole)).run();
+}
+
+std::string_view name(Confidence confidence) {
+  constexpr std::array kNames = {"none", "ambiguous", "likely", "certain"};
+  return kNames[static_cast<size_t>(confidence)];
+}
+
+std::string_view name(ImageVerdict verdict) {
+  constexpr std::array kNames = {"matches",  "unused",          "missing",
+                                 "disputed", "different_build", "wrong"};
+  return kNames[static_cast<size_t>(verdict)];
+}
+
+}  // namespace unspool

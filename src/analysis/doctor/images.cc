@@ -1,0 +1,175 @@
+#include "analysis/doctor/images.h"
+
+#include <absl/strings/match.h>
+
+#include <algorithm>
+
+#include "analysis/doctor/landmarks.h"
+#include "analysis/doctor/sample.h"
+#include "analysis/places.h"
+#include "capture/image_check.h"
+#include "capture/stored.h"
+#include "protocol/registry.h"
+
+namespace unspool::doctor {
+namespace {
+
+// Other code is contradicted every few dozen ranges, and at one place for every few that it passes.
+bool mostly_agrees(const ImageRecord& image) {
+  constexpr uint64_t kRangesPerMismatch = 200;
+  constexpr uint64_t kPlacesPerPatch = 24;
+  return image.ranges >= kRangesPerMismatch * image.mismatches ||
+         image.passed.size() >= kPlacesPerPatch * image.failed.size();
+}
+
+// With the image taken away, the trace's own addresses in it come out as faults.
+std::vector<uint64_t> traced_addresses(const std::shared_ptr<CaptureData>& capture, uint32_t image,
+                                       uint64_t most) {
+  capture->code.reject_image(image);
+  return observe(capture, most).without_code;
+}
+
+Landmarks::Comparison compare_builds(const Subject& subject, const OpenOptions& options,
+                                     uint32_t image, std::optional<CodeShift>& named) {
+  const std::shared_ptr<CaptureData> capture = subject.open_unchecked(options, kSearchedBytes);
+  const Bytes bytes = capture->code.contents(image);
+  if (!as_text(bytes).starts_with("\177ELF")) return {};
+  const std::string path = capture->code.images()[image].path;
+  const Buffer contents = Buffer::map(path);
+  const std::optional<Landmarks> landmarks = Landmarks::of(contents);
+  if (!landmarks) return {};
+  CodeMap linked;
+  linked.map_elf(0, linked.add_image({path, path}, contents));
+
+  // By way of the offset in the file, to the addresses that it was linked for.
+  std::vector<MappingInfo> mappings;
+  for (SpaceId space = 0; space < capture->code.space_count() && mappings.empty(); ++space) {
+    mappings = capture->code.mappings(space);
+    std::erase_if(mappings, [&](const MappingInfo& each) { return each.image != image; });
+  }
+  const std::vector<MappingInfo> segments = linked.mappings(0);
+  std::vector<uint64_t> addresses;
+  for (const uint64_t address : traced_addresses(capture, image, kSearchedBytes)) {
+    const auto mapping = std::ranges::find_if(mappings, [&](const MappingInfo& each) {
+      return address >= each.start && address < each.end;
+    });
+    if (mapping == mappings.end()) continue;
+    for (const MappingInfo& segment : segments) {
+      const uint64_t into = file_offset(*mapping, address) - segment.offset;
+      if (into < segment.end - segment.start) addresses.push_back(segment.start + into);
+    }
+  }
+  std::ranges::sort(addresses);
+  const Landmarks::Comparison comparison = landmarks->compare(addresses);
+  if (const std::optional<Landmarks::Shift>& shift = comparison.first_shift) {
+    const Places places(linked);
+    named = {shift->after ? places.name(0, *shift->after) : "", places.name(0, shift->from),
+             shift->bytes};
+  }
+  return comparison;
+}
+
+}  // namespace
+
+bool Subject::is_cut(const OpenOptions& options, uint64_t most) const {
+  return bare_ && input_.contents.size() > most && !options.protocol.empty() &&
+         protocol_type(options.protocol).coresight;
+}
+
+std::shared_ptr<CaptureData> Subject::open(const OpenOptions& options, uint64_t most) const {
+  if (!is_cut(options, most)) return open_stored(input_, options);
+  return open_stored({input_.path, false, input_.contents.part(0, most)}, options);
+}
+
+std::shared_ptr<CaptureData> Subject::open_unchecked(OpenOptions options, uint64_t most) const {
+  const OpenOptions checked = options;
+  std::erase_if(options.settings, [](const auto& setting) {
+    return absl::EqualsIgnoreCase(setting.first, std::string(kCheckImages));
+  });
+  options.settings.emplace(kCheckImages, "0");
+  try {
+    return open(options, most);
+  } catch (const Error&) {
+    // A container that checks no images may refuse the setting.
+    return open(checked, most);
+  }
+}
+
+std::optional<LoadAddress> find_load_address(const Subject& subject, OpenOptions options,
+                                             size_t index) {
+  constexpr double kWorthTrying = 2.5;
+  constexpr double kBeyondChance = 12;
+  constexpr size_t kFewestPlaces = 12;
+  constexpr size_t kManyPlaces = 64;
+  const auto image = static_cast<uint32_t>(index);
+  const auto record = [&] {
+    return observe(subject.open_unchecked(options, kSearchedBytes), kSearchedBytes).images[image];
+  };
+  if (const ImageRecord given = record(); given.ranges != 0 && mostly_agrees(given))
+    return std::nullopt;
+  const std::vector<uint64_t> addresses =
+      traced_addresses(subject.open_unchecked(options, kSearchedBytes), image, kSearchedBytes);
+  if (addresses.empty()) return std::nullopt;
+  const std::optional<Landmarks> landmarks = Landmarks::of(Buffer::map(options.elfs[index].path));
+  if (!landmarks) return std::nullopt;
+
+  std::vector<Landmarks::Slide> slides = landmarks->slides(addresses);
+  // The address that was given may be the mistake.
+  if (options.elfs[index].address) slides.insert(slides.begin(), {0, kWorthTrying});
+  std::optional<LoadAddress> best;
+  size_t most_places = 0;
+  for (const Landmarks::Slide& slide : slides) {
+    if (slide.evidence < kWorthTrying) break;
+    const uint64_t address = landmarks->lowest_segment() + slide.by;
+    options.elfs[index].address = address;
+    const ImageRecord tried = record();
+    const size_t places = tried.passed.size();
+    if (places < kFewestPlaces || !mostly_agrees(tried)) continue;
+    if (places >= kManyPlaces) return LoadAddress{address, Confidence::kCertain};
+    const Confidence confidence = best ? Confidence::kAmbiguous : Confidence::kLikely;
+    best = {places > most_places ? address : best->address, confidence};
+    most_places = std::max(most_places, places);
+  }
+  // Another build of a library still lies where most of its landmarks say.
+  const bool stands_out = slides.size() > 1 && slides[0].evidence >= kBeyondChance &&
+                          slides[0].evidence > 2 * slides[1].evidence;
+  if (!best && landmarks->position_independent() && stands_out)
+    best = {landmarks->lowest_segment() + slides[0].by, Confidence::kLikely};
+  return best;
+}
+
+ImageFinding judge_image(const Subject& subject, const OpenOptions& options,
+                         const Observations& seen, uint32_t image, bool compare) {
+  const ImageRecord& record = seen.images[image];
+  ImageFinding finding{.name = record.info.name,
+                       .instructions = record.instructions,
+                       .contradictions = record.mismatches};
+  if (record.needed) {
+    // With the check by samples off, only its build ID can have ruled it out.
+    const bool absent = record.info.status == ImageStatus::kMissing;
+    finding.verdict = absent ? ImageVerdict::kMissing : ImageVerdict::kOtherBuild;
+    return finding;
+  }
+  if (record.mismatches == 0) {
+    finding.verdict = record.ranges != 0 ? ImageVerdict::kMatches : ImageVerdict::kUnused;
+    return finding;
+  }
+
+  finding.first_disagreement = record.first;
+  // Damage strikes anywhere, and once. A change in the code strikes whenever that code runs.
+  const bool scattered = 4 * record.failed.size() > 3 * record.mismatches;
+  const bool damaged = 2 * seen.bad_packets >= record.mismatches;
+  const bool related = compare && compare_builds(subject, options, image, finding.shift).related;
+  if (finding.shift) {
+    finding.verdict = ImageVerdict::kOtherBuild;
+  } else if (related || mostly_agrees(record)) {
+    finding.verdict = scattered || damaged ? ImageVerdict::kDisputed : ImageVerdict::kOtherBuild;
+  } else {
+    constexpr uint64_t kFewestMismatches = 4;
+    finding.verdict = damaged || record.mismatches < kFewestMismatches ? ImageVerdict::kDisputed
+                                                                       : ImageVerdict::kWrong;
+  }
+  return finding;
+}
+
+}  // namespace unspool::doctor

@@ -1,0 +1,77 @@
+#include "unspool/doctor.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "cli/destination.h"
+#include "cli/interrupt.h"
+#include "cli/options.h"
+#include "cli/request.h"
+
+namespace unspool::cli {
+namespace {
+
+struct DoctorFormat {
+  std::string_view name;
+  void (*write)(const Diagnosis& diagnosis, Sink& sink, bool colour);
+};
+
+constexpr DoctorFormat kDoctorFormats[] = {
+    {"text", write_diagnosis_text},
+    {"json", [](const Diagnosis& diagnosis, Sink& sink,
+                bool /*colour*/) { write_diagnosis_json(diagnosis, sink); }},
+};
+
+class Doctor final : public Command {
+ public:
+  Usage usage() override {
+    return {"doctor",
+            "Why a trace does not decode, and the command that will work",
+            {"unspool doctor etb.bin --elf firmware.elf", "unspool doctor perf.data --format json"},
+            request_.options({format_option(kDoctorFormats, format_)})};
+  }
+
+  Status run() override {
+    const Diagnosis diagnosis = examine();
+    refuse_input_as_output(diagnosis);
+    Destination destination(request_.output);
+    Sink sink([&](std::string_view bytes) { destination.write(bytes); });
+    format_->write(diagnosis, sink, use_colour(request_.colour, destination.descriptor()));
+    sink.flush();
+    // Bad news is a result too.
+    destination.commit();
+    if (diagnosis.commands.empty()) return Status::kFailed;
+    return request_.strict && !diagnosis.losses.empty() ? Status::kGaps : Status::kDone;
+  }
+
+ private:
+  Diagnosis examine() {
+    if (Capture::is_stream(request_.input)) request_.open.stop = &catch_interrupts();
+    try {
+      return diagnose(request_.input, request_.open);
+    } catch (const Error& error) {
+      if (error.problem().place.empty()) throw UsageError(error.what());
+      throw;
+    }
+  }
+
+  void refuse_input_as_output(const Diagnosis& diagnosis) const {
+    std::error_code ignored;
+    const auto is_output = [&](const std::string& file) {
+      return std::filesystem::equivalent(file == "-" ? "/dev/stdin" : file, request_.output,
+                                         ignored);
+    };
+    if (std::filesystem::is_regular_file(request_.output, ignored) &&
+        std::ranges::any_of(diagnosis.files, is_output))
+      throw UsageError(request_.output + " is one of the inputs; give -o another file");
+  }
+
+  Request request_;
+  const DoctorFormat* format_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> doctor_command() { return std::make_unique<Doctor>(); }
+
+}  // namespace unspool::cli

@@ -1,0 +1,13 @@
+#include "protocol/guesswork.h"
+
+namespace unspool {
+
+Guesswork mtb_guesswork() {
+  return {.signs =
+              [](const Batch& batch) {
+                return signs_of_branch_records(batch, "source", "destination");
+              },
+          .needs_sync = false};
+}
+
+}  // namespace unspool

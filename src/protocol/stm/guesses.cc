@@ -1,0 +1,13 @@
+#include "protocol/guesswork.h"
+
+namespace unspool {
+
+Guesswork stm_guesswork() {
+  return {.signs =
+              [](const Batch& batch) {
+                return Signs{likeness_by_sync(listed_packets(batch), "ASYNC", "VERSION")};
+              },
+          .follows_code = false};
+}
+
+}  // namespace unspool

@@ -50,8 +50,9 @@ class Cursor {
   // Hears of each element other than a Range that a move passes, in the order of the move.
   using Passed = std::function<void(const Batch&, const Element&)>;
 
-  // On the first element. Of `options`, it heeds `threads`, `time` and `tuning`. Throws Error for a
-  // live capture.
+  // On the first element. Of `options`, it heeds `threads`, `tuning` and `time`, though a capture
+  // whose sources share a clock has Time elements in any case. Throws Error for a live capture, or
+  // an empty selection.
   Cursor(const Capture& capture, uint32_t source, const ReadOptions& options = {});
   Cursor(const Cursor&);
   Cursor& operator=(const Cursor&);
@@ -97,8 +98,11 @@ class Cursor {
   // call may cost a counting pass.
   [[nodiscard]] uint64_t number() const;
 
- private:
+  // For the library's own use.
   struct State;
+  [[nodiscard]] const State& state() const { return *state_; }
+
+ private:
   std::unique_ptr<State> state_;
 };
 
@@ -109,7 +113,7 @@ struct StackFrame {
   SpaceId space = 0;
   std::string function;         // as `calls` names it
   bool exception = false;       // not code: the frames inside it handle the exception so named
-  std::optional<Mark> entered;  // its first instruction, if its call was seen
+  std::optional<Mark> entered;  // its first instruction, if that is within the cursor's reach
 };
 
 struct Backtrace {
@@ -123,8 +127,9 @@ struct BacktraceOptions {
   uint64_t reach = 100'000'000;  // or has passed about so many instructions
 };
 
-// The call stack of the thread that is running at `cursor`; at the end, after its last instruction.
-// It looks back past the start of a selected window.
+// The call stack of the thread that is running at `cursor`. An exception that the cursor is on has
+// been taken. It looks back past the start of a selected window, and into other sources that the
+// thread ran on.
 [[nodiscard]] Backtrace backtrace(const Cursor& cursor, const BacktraceOptions& options = {});
 
 }  // namespace unspool

@@ -78,7 +78,7 @@ bool can_be_live(const OpenOptions& options) {
   const auto is_head = [](const auto& setting) {
     return absl::EqualsIgnoreCase(setting.first, "HEAD");
   };
-  return options.live && !selection.pid && !selection.tid && !selection.time &&
+  return options.live && !selection.pid && !selection.tid && !selection.time && !selection.last &&
          std::ranges::none_of(options.settings, is_head);
 }
 

@@ -66,6 +66,13 @@ TimeSpan parse_time_span(const std::string& text) {
   return span;
 }
 
+void check_window(const Selection& selection) {
+  if (!selection.instructions) return;
+  if (selection.last) throw UsageError("give either --last, or --from and --to");
+  if (selection.instructions->from >= selection.instructions->to)
+    throw UsageError("that leaves no instruction; --to is the first that is left out");
+}
+
 std::vector<Option> selection_options(Selection& selection) {
   const auto number = [](const char* names, const char* help, std::optional<uint32_t>& target) {
     return number_option(names, help, 0, UINT32_MAX,
@@ -74,6 +81,14 @@ std::vector<Option> selection_options(Selection& selection) {
   const auto task = [](const char* names, const char* help, std::optional<int32_t>& target) {
     return number_option(names, help, 0, INT32_MAX,
                          [&target](uint64_t value) { target = static_cast<int32_t>(value); });
+  };
+  const auto edge = [&selection](const char* names, const char* help,
+                                 uint64_t InstructionSpan::* member) {
+    return number_option(names, help, 0, UINT64_MAX, [&selection, member](uint64_t value) {
+      if (!selection.instructions) selection.instructions = InstructionSpan{};
+      (*selection.instructions).*member = value;
+      check_window(selection);
+    });
   };
   return {
       {"--buffer", "NAME", "Only this trace buffer",
@@ -84,6 +99,13 @@ std::vector<Option> selection_options(Selection& selection) {
       task("--tid", "Only this thread", selection.tid),
       {"--time", "START,END", "Only this time, in seconds (in ticks, if their rate is unknown)",
        [&selection](const std::string& text) { selection.time = parse_time_span(text); }},
+      number_option("--last", "Only the last N instructions", 1, UINT64_MAX,
+                    [&selection](uint64_t count) {
+                      selection.last = count;
+                      check_window(selection);
+                    }),
+      edge("--from", "Only from instruction N on; the first is 0", &InstructionSpan::from),
+      edge("--to", "Only up to instruction N, which is left out", &InstructionSpan::to),
   };
 }
 

@@ -2,12 +2,14 @@
 
 #include <map>
 
+#include "engine/filter.h"
 #include "flow/tally.h"
 
 namespace unspool {
 
 Counts count_listed(const Capture& capture, ReadOptions options) {
-  options.order = Order::kBySource;
+  // Instruction numbers go by the order.
+  if (!selects_by_number(capture.data()->selection)) options.order = Order::kBySource;
   options.time = false;
   struct State {
     SpaceId space;

@@ -7,14 +7,16 @@
 #include <tuple>
 
 #include "engine/pass.h"
+#include "engine/standing.h"
 
 namespace unspool {
 namespace {
 
 class Concatenation final : public BatchStream {
  public:
-  Concatenation(std::shared_ptr<const CaptureData> capture, const ReadOptions& options)
-      : pass_(std::move(capture), options, false, false) {}
+  Concatenation(std::shared_ptr<const CaptureData> capture, const ReadOptions& options,
+                std::vector<Portion> portions)
+      : pass_(std::move(capture), options, false, false, std::move(portions)) {}
 
   std::optional<Batch> next() override { return pass_.next(0); }
   [[nodiscard]] Account account() const override { return pass_.account(); }
@@ -28,9 +30,8 @@ ReadOptions with_time(ReadOptions options, bool needed) {
   return options;
 }
 
-bool is_timestamp(const Element& element) {
-  return element.kind() == ElementKind::kTime && element.time().kind == TimeKind::kTimestamp &&
-         !element.time().attached;
+bool gives_turn(const Element& element) {
+  return is_timestamp(element) && !element.time().attached;
 }
 
 // One source's elements, with a view past the end of the current batch.
@@ -53,7 +54,7 @@ class Lane {
     std::span<const Element> elements = pending.elements.subspan(at + 1);
     for (size_t next = 1;; ++next) {
       for (const Element& element : elements) {
-        if (is_timestamp(element)) return element.time().value;
+        if (gives_turn(element)) return element.time().value;
         if (element.kind() == ElementKind::kBoundary || --left == 0) return std::nullopt;
       }
       if (held_.empty()) pending = held_.emplace_back(pending).batch();
@@ -102,16 +103,14 @@ class Lane {
 class Interleaving final : public BatchStream {
  public:
   Interleaving(const std::shared_ptr<const CaptureData>& capture, const ReadOptions& options,
-               bool by_time)
-      : by_time_(by_time),
-        hides_time_(by_time && !options.time),
-        pass_(capture, with_time(options, by_time), false, true) {
-    // Offsets compare only within a buffer.
-    std::map<std::string_view, size_t> buffers;
-    for (size_t lane = 0; lane < pass_.lanes(); ++lane) {
-      lanes_.emplace_back(pass_, lane);
-      const std::string& buffer = capture->sources[lane].info.buffer;
-      turns_.push({by_time ? 0 : buffers.try_emplace(buffer, lane).first->second, 0, lane});
+               Order order, std::vector<Portion> portions, const std::vector<uint64_t>& times)
+      : by_time_(order == Order::kByTime),
+        hides_time_(by_time_ && !options.time),
+        pass_(capture, with_time(options, by_time_), false, true, std::move(portions)) {
+    for (Turn turn : first_turns(*capture, order)) {
+      lanes_.emplace_back(pass_, turn.lane);
+      if (by_time_ && !times.empty()) turn.key = times[turn.lane];
+      turns_.push(turn);
     }
   }
 
@@ -136,14 +135,6 @@ class Interleaving final : public BatchStream {
   [[nodiscard]] Account account() const override { return pass_.account(); }
 
  private:
-  struct Turn {
-    size_t group;
-    uint64_t key;
-    size_t lane;
-
-    auto operator<=>(const Turn&) const = default;
-  };
-
   // How many of the lane's pending elements come before any other source's.
   size_t advance(Turn& turn, Lane& lane) const {
     const size_t size = lane.pending.elements.size();
@@ -153,7 +144,7 @@ class Interleaving final : public BatchStream {
       const Element& element = lane.pending.elements[i];
       if (!by_time_) {
         turn.key = element.offset();
-      } else if (is_timestamp(element)) {
+      } else if (gives_turn(element)) {
         turn.key = element.time().value;
       } else if (element.kind() == ElementKind::kBoundary &&
                  element.boundary().kind == BoundaryKind::kOn) {
@@ -183,17 +174,40 @@ class Interleaving final : public BatchStream {
 
 }  // namespace
 
+Order settled_order(const CaptureData& capture, const ReadOptions& options) {
+  if (capture.sources.size() < 2) return Order::kBySource;
+  if (options.order != Order::kNatural) return options.order;
+  if (capture.shared_clock && !options.packets) return Order::kByTime;
+  return capture.offsets_follow_time ? Order::kByOffset : Order::kBySource;
+}
+
+std::vector<Turn> first_turns(const CaptureData& capture, Order order) {
+  std::vector<Turn> turns;
+  // Offsets compare only within a buffer.
+  std::map<std::string_view, size_t> buffers;
+  for (size_t lane = 0; lane < capture.sources.size(); ++lane) {
+    size_t group = order == Order::kBySource ? lane : 0;
+    if (order == Order::kByOffset)
+      group = buffers.try_emplace(capture.sources[lane].info.buffer, lane).first->second;
+    turns.push_back({group, 0, lane});
+  }
+  return turns;
+}
+
 std::unique_ptr<BatchStream> merge_sources(std::shared_ptr<const CaptureData> capture,
                                            const ReadOptions& options) {
-  Order order = options.order;
-  if (order == Order::kNatural) {
-    order = capture->offsets_follow_time ? Order::kByOffset : Order::kBySource;
-    if (capture->shared_clock && !options.packets) order = Order::kByTime;
-  }
-  if (order == Order::kBySource || capture->sources.size() < 2) {
-    return std::make_unique<Concatenation>(std::move(capture), options);
-  }
-  return std::make_unique<Interleaving>(capture, options, order == Order::kByTime);
+  std::vector<Portion> portions = whole_portions(*capture);
+  return merge_sources(std::move(capture), options, std::move(portions), {});
+}
+
+std::unique_ptr<BatchStream> merge_sources(std::shared_ptr<const CaptureData> capture,
+                                           const ReadOptions& options,
+                                           std::vector<Portion> portions,
+                                           const std::vector<uint64_t>& times) {
+  const Order order = settled_order(*capture, options);
+  if (order == Order::kBySource)
+    return std::make_unique<Concatenation>(std::move(capture), options, std::move(portions));
+  return std::make_unique<Interleaving>(capture, options, order, std::move(portions), times);
 }
 
 }  // namespace unspool

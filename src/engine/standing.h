@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "unspool/element.h"
+
+namespace unspool {
+
+[[nodiscard]] inline bool is_timestamp(const Element& element) {
+  return element.kind() == ElementKind::kTime && element.time().kind == TimeKind::kTimestamp;
+}
+
+// What a source's elements so far have said that still holds.
+struct Standing {
+  std::optional<Context> context;
+  std::optional<Time> time;                // the latest timestamp
+  uint64_t merge_time = 0;                 // the latest that came in a packet of its own
+  bool flowing = false;                    // a Range has come since the last Boundary
+  std::optional<Boundary> start_of_trace;  // that no Range has followed yet
+
+  void note(const Element& element) {
+    if (element.kind() == ElementKind::kRange) {
+      flowing = true;
+      start_of_trace.reset();
+    } else if (element.kind() == ElementKind::kContext) {
+      context = element.context();
+    } else if (is_timestamp(element)) {
+      time = element.time();
+      if (!time->attached) merge_time = time->value;
+    } else if (element.kind() == ElementKind::kBoundary) {
+      flowing = false;
+      start_of_trace.reset();
+      if (element.boundary().kind == BoundaryKind::kOn) start_of_trace = element.boundary();
+    }
+  }
+
+  [[nodiscard]] std::optional<uint64_t> timestamp() const {
+    return time ? std::optional(time->value) : std::nullopt;
+  }
+
+  [[nodiscard]] bool agrees_with(const Standing& other) const {
+    return context == other.context && timestamp() == other.timestamp() &&
+           merge_time == other.merge_time && flowing == other.flowing &&
+           start_of_trace.has_value() == other.start_of_trace.has_value();
+  }
+};
+
+}  // namespace unspool

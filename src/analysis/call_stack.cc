@@ -46,6 +46,7 @@ bool CallStack::run_carefully(const Element& element) {
   thumb_ = range.isa == Isa::kT32;
   arrive(range.start);
   if (range.no_path) [[unlikely]] {
+    observer_.pathless(track, range.count);
     track.instructions += range.count;
     interrupt(std::nullopt, true);
     return false;

@@ -91,6 +91,7 @@ CallStack& CallTracker::switch_to(uint32_t source, const Context& context) {
 void CallTracker::attach(CallStack& stack, uint32_t source) {
   stack.track.source = source;
   stack.track.source_lead = cores_[source].position - stack.track.instructions;
+  observer_.attached(stack.track);
 }
 
 CallStack& CallTracker::apply(CallStack& stack, const Batch& batch, const Element& element) {
@@ -113,9 +114,10 @@ CallStack& CallTracker::apply(CallStack& stack, const Batch& batch, const Elemen
       break;
     case ElementKind::kBoundary: {
       const Boundary& boundary = element.boundary();
-      stack.interrupt(
-          boundary.kind != BoundaryKind::kOn ? address(boundary) : std::nullopt,
-          boundary.reason != BoundaryReason::kFilter && boundary.reason != BoundaryReason::kDebug);
+      const bool lost =
+          boundary.reason != BoundaryReason::kFilter && boundary.reason != BoundaryReason::kDebug;
+      if (lost) observer_.losing(stack.track);
+      stack.interrupt(boundary.kind != BoundaryKind::kOn ? address(boundary) : std::nullopt, lost);
       break;
     }
     case ElementKind::kTransaction:
@@ -125,7 +127,10 @@ CallStack& CallTracker::apply(CallStack& stack, const Batch& batch, const Elemen
       break;
     case ElementKind::kFault: {
       const bool missing = element.fault().cause == FaultCause::kNoCode;
+      // The branch that leads to missing code was traced; what it calls is cut as well.
+      if (!missing) observer_.losing(stack.track);
       stack.interrupt(missing ? address(element.fault()) : std::nullopt, !missing);
+      if (missing) observer_.losing(stack.track);
       break;
     }
     default:

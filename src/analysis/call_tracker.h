@@ -31,6 +31,8 @@ class CallTracker {
 
   // The track that a source is running, or last ran.
   [[nodiscard]] const Track& track(uint32_t source) { return running(source).track; }
+  // The instructions that a source has run, while no batch of it is being added.
+  [[nodiscard]] uint64_t position(uint32_t source) const { return cores_[source].position; }
 
  private:
   // A thread ID with no source, or a source with its context ID and VMID.

@@ -19,12 +19,6 @@ bool holds(std::string_view symbol, std::string_view part) {
   return symbol.find(part) != std::string_view::npos;
 }
 
-// GCC names the part "f.cold", and LLVM "f.cold.1".
-std::string_view without_cold(std::string_view symbol) {
-  if (symbol.ends_with(".cold")) return symbol.substr(0, symbol.rfind(".cold"));
-  return symbol.substr(0, symbol.find(".cold."));
-}
-
 bool is_stub(std::string_view symbol) {
   constexpr std::string_view kPrefixes[] = {".plt", ".iplt", "__x86_indirect_thunk",
                                             "__x86_return_thunk", "__llvm_retpoline_"};
@@ -52,6 +46,12 @@ Role role_of(std::string_view symbol) {
 }
 
 }  // namespace
+
+// GCC names the part "f.cold", and LLVM "f.cold.1".
+std::string_view without_cold(std::string_view symbol) {
+  if (symbol.ends_with(".cold")) return symbol.substr(0, symbol.rfind(".cold"));
+  return symbol.substr(0, symbol.find(".cold."));
+}
 
 Site Functions::find_site(SpaceId space, uint64_t address) {
   const auto [entry, is_new] = with_room(sites_).try_emplace({space, address});

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -49,6 +50,9 @@ struct Function {
   Role role = Role::kNone;
   FunctionId family = 0;  // shared with the parts that the compiler moved out of it
 };
+
+// The function that the compiler moved a part out of; any other symbol unchanged.
+[[nodiscard]] std::string_view without_cold(std::string_view symbol);
 
 // What is at an address.
 struct Site {

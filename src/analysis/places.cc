@@ -4,10 +4,11 @@
 
 namespace unspool {
 
-std::string Places::image_name(uint32_t index) const {
-  const std::string& whole = images_[index].name;
-  return whole.substr(whole.find_last_of("/\\") + 1);
+std::string image_name(const ImageInfo& image) {
+  return image.name.substr(image.name.find_last_of("/\\") + 1);
 }
+
+std::string Places::image_name(uint32_t index) const { return unspool::image_name(images_[index]); }
 
 std::string Places::name(SpaceId space, uint64_t address) const {
   if (const auto symbol = code_.symbol(space, address)) {

@@ -8,13 +8,15 @@
 
 namespace unspool {
 
+// Without its directories.
+[[nodiscard]] std::string image_name(const ImageInfo& image);
+
 // Names for images and addresses. They come from the input, so they are not yet printable.
 class Places {
  public:
   explicit Places(const Code& code) : code_(code), images_(code.images()) {}
 
   [[nodiscard]] const ImageInfo& image(uint32_t index) const { return images_[index]; }
-  // Without its directories.
   [[nodiscard]] std::string image_name(uint32_t index) const;
   // "main+0x1c", or "kernel.bin+0x81c" where there is no symbol, or nothing.
   [[nodiscard]] std::string name(SpaceId space, uint64_t address) const;

@@ -35,7 +35,18 @@ bool same_function(const std::optional<Symbol>& a, const std::optional<Symbol>& 
 
 class Attribution {
  public:
-  explicit Attribution(const Code& code) : code_(code) {}
+  explicit Attribution(const Code* code = nullptr) : code_(code) {}
+
+  void add(const ImageCounts& image, uint32_t index, const ImageRange& counted) {
+    const CodePlace place = image.place(counted.range.start);
+    code_ = place.code;
+    image_ = image.image ? std::optional(index) : std::nullopt;
+    bias_ = place.address - counted.range.start;
+    Range range = counted.range;
+    range.start += *bias_;
+    range.end += *bias_;
+    add({range, place.space, counted.count});
+  }
 
   void add(const RangeCount& counted) {
     const auto& [range, space, times] = counted;
@@ -43,14 +54,15 @@ class Attribution {
       return counted.range.sample ? Weight{.samples = counted.count}
                                   : Weight{.instructions = instructions * counted.count};
     };
-    std::optional<Symbol> symbol = code_.symbol(space, range.start);
+    std::optional<Symbol> symbol = code_->symbol(space, range.start);
     uint64_t start = range.start;
     uint64_t placed = 0;
     // Execution can fall through from one symbol into the next without a branch.
-    if (range.count > 1 && !(symbol && same_function(symbol, code_.symbol(space, range.end - 1)))) {
-      const std::vector<uint64_t> addresses = code_.addresses(space, range);
+    if (range.count > 1 &&
+        !(symbol && same_function(symbol, code_->symbol(space, range.end - 1)))) {
+      const std::vector<uint64_t> addresses = code_->addresses(space, range);
       for (size_t i = 1; i < addresses.size(); ++i) {
-        const std::optional<Symbol> next = code_.symbol(space, addresses[i]);
+        const std::optional<Symbol> next = code_->symbol(space, addresses[i]);
         if (same_function(symbol, next)) continue;
         add(space, symbol, start, addresses[i], weight(i - placed));
         symbol = next;
@@ -61,8 +73,8 @@ class Attribution {
     add(space, symbol, start, range.end, weight(range.count - placed));
   }
 
-  std::vector<FunctionCount> functions() && {
-    std::vector<FunctionCount> result = join_stretches();
+  std::vector<FunctionCount> functions(const std::vector<ImageInfo>& images) && {
+    std::vector<FunctionCount> result = join_stretches(images);
     for (auto& [place, function] : symbols_) result.push_back(std::move(function));
     return result;
   }
@@ -76,7 +88,8 @@ class Attribution {
   };
 
   [[nodiscard]] FilePlace file_place(SpaceId space, uint64_t address) const {
-    const auto mapping = code_.mapping(space, address);
+    if (bias_) return {image_, address - *bias_};
+    const auto mapping = code_->mapping(space, address);
     return mapping ? FilePlace{mapping->image, file_offset(*mapping, address)}
                    : FilePlace{std::nullopt, address};
   }
@@ -89,18 +102,17 @@ class Attribution {
     const auto [entry, is_new] = symbols_.try_emplace(place);
     if (is_new)
       entry->second = {demangle(symbol->name), std::string(symbol->name), symbol->start,
-                       symbol->image};
+                       bias_ ? image_ : symbol->image};
     weight.add_to(entry->second);
   }
 
-  std::vector<FunctionCount> join_stretches() {
+  std::vector<FunctionCount> join_stretches(const std::vector<ImageInfo>& images) {
     std::ranges::stable_sort(stretches_, {}, &Stretch::place);
-    const Places places(code_);
     std::vector<FunctionCount> result;
     uint64_t end = 0;
     for (const auto& [place, address, size, weight] : stretches_) {
       if (result.empty() || result.back().image != place.image || place.offset > end) {
-        const std::string image = place.image ? places.image_name(*place.image) + "+" : "";
+        const std::string image = place.image ? image_name(images[*place.image]) + "+" : "";
         result.push_back({fmt::format("[{}{:#x}]", image, place.offset), {}, address, place.image});
         end = 0;
       }
@@ -110,26 +122,14 @@ class Attribution {
     return result;
   }
 
-  const Code& code_;
+  const Code* code_;
+  std::optional<uint32_t> image_;  // these two: of a range that comes from a sum
+  std::optional<uint64_t> bias_;
   std::map<FilePlace, FunctionCount> symbols_;
   std::vector<Stretch> stretches_;
 };
 
-}  // namespace
-
-Profile make_profile(const Code& code, const Counts& counts) {
-  Profile profile{.account = counts.account};
-  Attribution attribution(code);
-  uint64_t asleep = 0;
-  for (const RangeCount& counted : counts.ranges) {
-    if (counted.range.no_path)
-      profile.no_path_instructions += counted.count * counted.range.count;
-    else if (counted.range.count > 0)
-      attribution.add(counted);
-    else if (counted.range.sample)
-      asleep += counted.count;
-  }
-  profile.functions = std::move(attribution).functions();
+void complete(Profile& profile, uint64_t asleep) {
   if (profile.no_path_instructions > 0)
     profile.functions.push_back(
         {.name = "[path unknown]", .instructions = profile.no_path_instructions});
@@ -142,6 +142,38 @@ Profile make_profile(const Code& code, const Counts& counts) {
     return std::tie(b.instructions, b.samples, a.address) <
            std::tie(a.instructions, a.samples, b.address);
   });
+}
+
+}  // namespace
+
+Profile make_profile(const Code& code, const Counts& counts) {
+  Profile profile{.account = counts.account};
+  Attribution attribution(&code);
+  uint64_t asleep = 0;
+  for (const RangeCount& counted : counts.ranges) {
+    if (counted.range.no_path)
+      profile.no_path_instructions += counted.count * counted.range.count;
+    else if (counted.range.count > 0)
+      attribution.add(counted);
+    else if (counted.range.sample)
+      asleep += counted.count;
+  }
+  profile.functions = std::move(attribution).functions(code.images());
+  complete(profile, asleep);
+  return profile;
+}
+
+Profile make_profile(const CountSum& sum) {
+  Profile profile{.no_path_instructions = sum.no_path_instructions(), .inputs = sum.totals()};
+  Attribution attribution;
+  for (const ImageCounts& image : sum.images()) {
+    const auto index = static_cast<uint32_t>(profile.images.size());
+    profile.images.push_back(image.info);
+    for (const ImageRange& counted : image.ranges)
+      if (counted.range.count > 0) attribution.add(image, index, counted);
+  }
+  profile.functions = std::move(attribution).functions(profile.images);
+  complete(profile, sum.samples_asleep());
   return profile;
 }
 

@@ -68,6 +68,12 @@ class CallObserver {
   // Every element but a range. A Context comes with the track that it switches to.
   virtual void element(const Track& /*track*/, const Batch& /*batch*/, const Element& /*element*/) {
   }
+  // The track runs on its source from now on. It may have done so already.
+  virtual void attached(const Track& /*track*/) {}
+  // The next `count` instructions ran in frames that are not known.
+  virtual void pathless(const Track& /*track*/, uint32_t /*count*/) {}
+  // Instructions are missing from here that the trace was to hold.
+  virtual void losing(const Track& /*track*/) {}
 };
 
 }  // namespace unspool

@@ -118,16 +118,12 @@ class CoverageCommand final : public Command {
 
     Job job(request_, binary);
     CoverageCollector collector(options_);
-    ReadOptions options = job.read_options();
-    options.time = false;
-    Account account;
-    do {
-      refuse_chained(job.capture(), job.input());
-      const Counts counts = job.capture().count(options);
-      account = counts.account;
-      if (counts.ranges.empty()) return job.give_up(account, "instructions");
-      collector.add(job.capture(), counts);
-    } while (job.next_input(account));
+    refuse_chained(job.capture(), job.input());
+    const Account account =
+        job.count_inputs(false, [&](const Capture& capture, const Counts& counts) {
+          refuse_chained(capture, job.input());
+          collector.add(capture, counts);
+        });
 
     const Coverage coverage = collector.coverage();
     check_coverage(coverage, request_.input, format_->needs_lines);

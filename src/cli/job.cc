@@ -1,10 +1,13 @@
 #include "cli/job.h"
 
 #include <fmt/core.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <deque>
 #include <filesystem>
+#include <future>
 
 #include "cli/interrupt.h"
 #include "unspool/summary.h"
@@ -22,6 +25,11 @@ Capture open(const Request& request) {
     if (error.problem().place.empty()) throw UsageError(error.what());
     throw;
   }
+}
+
+size_t usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 bool is_input(const fs::path& file, const Request& request, const Capture& capture) {
@@ -102,13 +110,75 @@ Status Job::list(Listing& listing, const ReadOptions& options, std::string_view 
 
 bool Job::next_input(const Account& account) {
   if (inputs_done_ == request_.more_inputs.size()) return false;
+  move_on(account, [this] { return open(request_); });
+  return true;
+}
+
+void Job::move_on(const Account& account, const std::function<Capture()>& open_next) {
   if (account.faults != 0 || capture_.problems().size() > warned_) close_with(account);
   request_.input = request_.more_inputs[inputs_done_++];
-  capture_ = open(request_);
+  capture_ = open_next();
   checked_output(request_, capture_);
   warned_ = 0;
   warn_of_problems();
-  return true;
+}
+
+Account Job::sum_inputs(const std::function<Share(const Capture&, const ReadOptions&)>& read,
+                        std::string_view subject, std::string_view remedy) {
+  const auto take = [&](const Share& share) {
+    if (share.empty) give_up(share.account, subject, remedy);
+    share.add();
+    return share.account;
+  };
+  const std::vector<std::string>& more = request_.more_inputs;
+  const size_t threads = request_.threads != 0 ? request_.threads : usable_cores();
+  const size_t at_once = std::min(threads, more.size() + 1);
+  Account account;
+  // Ctrl-C ends one stream at a time.
+  if (at_once == 1 || Capture::is_stream(input()) ||
+      std::ranges::any_of(more, Capture::is_stream)) {
+    do account = take(read(capture_, read_options()));
+    while (next_input(account));
+    return account;
+  }
+
+  const ReadOptions options{.threads = static_cast<unsigned>((threads + at_once - 1) / at_once)};
+  Request blank = request_;
+  blank.more_inputs.clear();
+  struct Ahead {
+    std::shared_future<Capture> capture;
+    std::future<Share> share;
+  };
+  std::deque<Ahead> ahead;
+  const auto start = [&](size_t index) {
+    Request one = blank;
+    if (index != 0) one.input = more[index - 1];
+    const std::shared_future<Capture> capture =
+        index == 0 ? std::async(std::launch::deferred, [first = capture_] { return first; })
+                   : std::async(std::launch::async, [one] { return open(one); });
+    ahead.push_back({capture, std::async(std::launch::async,
+                                         [&, capture] { return read(capture.get(), options); })});
+  };
+  for (size_t index = 0; index < at_once; ++index) start(index);
+  for (size_t index = 0; index <= more.size(); ++index) {
+    if (index != 0) move_on(account, [&] { return ahead.front().capture.get(); });
+    const Share share = ahead.front().share.get();
+    ahead.pop_front();
+    if (index + at_once <= more.size()) start(index + at_once);
+    account = take(share);
+    progress_.update(index + 1, more.size() + 1);
+  }
+  return account;
+}
+
+Account Job::count_inputs(bool targets,
+                          const std::function<void(const Capture&, const Counts&)>& add) {
+  return sum_inputs([&](const Capture& capture, ReadOptions options) {
+    options.time = false;
+    options.targets = targets;
+    const auto counts = std::make_shared<const Counts>(capture.count(options));
+    return Share{counts->account, counts->ranges.empty(), [&, counts] { add(capture_, *counts); }};
+  });
 }
 
 void Job::close_with(const Account& account) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -33,6 +34,19 @@ class Job {
   // neither, and returns false: that account is for finish().
   bool next_input(const Account& account);
 
+  // What one input gives to a sum.
+  struct Share {
+    Account account;
+    bool empty;
+    std::function<void()> add;
+  };
+  // Calls `read` for every input, for several at once, and then each `add` on this thread, in the
+  // inputs' order and with that input open. Gives up if one is empty. Returns the last account.
+  Account sum_inputs(const std::function<Share(const Capture&, const ReadOptions&)>& read,
+                     std::string_view subject = "instructions", std::string_view remedy = {});
+  // The same for their counts.
+  Account count_inputs(bool targets, const std::function<void(const Capture&, const Counts&)>& add);
+
   // Reads the whole capture into `listing`, and finishes. `subject` is what the listing lists.
   Status list(Listing& listing, const ReadOptions& options, std::string_view subject,
               std::string_view remedy = {});
@@ -45,6 +59,7 @@ class Job {
   Status give_up(const Account& account, std::string_view subject, std::string_view remedy = {});
 
  private:
+  void move_on(const Account& account, const std::function<Capture()>& open_next);
   void warn_of_problems();
   void close_with(const Account& account);
 

@@ -9,37 +9,38 @@
 namespace unspool {
 namespace {
 
-using coverage::ImageExecutions;
+using coverage::is_from_trace;
 using coverage::Step;
 using coverage::SweptInstruction;
 
-std::vector<const ImageExecutions*> choose_images(const std::vector<ImageExecutions>& all,
-                                                  const CoverageOptions& options,
-                                                  Coverage& result) {
-  std::vector<const ImageExecutions*> chosen;
-  std::vector<const ImageExecutions*> system;
-  for (const ImageExecutions& image : all) {
-    const ImageInfo& info = image.info();
-    result.any_ran |= image.ran() && !image.is_from_trace();
+std::vector<const ImageCounts*> choose_images(std::span<const ImageCounts> all,
+                                              const CoverageOptions& options, Coverage& result) {
+  std::vector<const ImageCounts*> chosen;
+  std::vector<const ImageCounts*> system;
+  for (const ImageCounts& image : all) {
+    if (!image.found()) continue;
+    const ImageInfo& info = image.info;
+    result.any_ran |= !image.ranges.empty() && !is_from_trace(image);
     if (!options.images.empty()) {
       if (std::ranges::any_of(options.images,
                               [&](const auto& each) { return image_fits(each, info); }))
         chosen.push_back(&image);
     } else if (std::ranges::count(options.named_images, info.path) != 0) {
       chosen.push_back(&image);
-    } else if (image.ran()) {
+    } else if (!image.ranges.empty()) {
       (is_system_library(info) ? system : chosen).push_back(&image);
     }
   }
-  if (options.system_libraries || std::ranges::all_of(chosen, &ImageExecutions::is_from_trace))
+  if (options.system_libraries ||
+      std::ranges::all_of(chosen, [](const ImageCounts* image) { return is_from_trace(*image); }))
     chosen.insert(chosen.end(), system.begin(), system.end());
   else
-    for (const ImageExecutions* image : system)
-      result.system_libraries.push_back(image->info().name);
+    for (const ImageCounts* image : system) result.system_libraries.push_back(image->info.name);
 
   for (const std::string& pattern : options.images)
-    if (std::ranges::none_of(all,
-                             [&](const auto& image) { return image_fits(pattern, image.info()); }))
+    if (std::ranges::none_of(all, [&](const auto& image) {
+          return image.found() && image_fits(pattern, image.info);
+        }))
       result.problems.push_back({pattern, "no image matches", "`unspool info` lists them"});
   return chosen;
 }
@@ -47,9 +48,9 @@ std::vector<const ImageExecutions*> choose_images(const std::vector<ImageExecuti
 // The figures of one image, which need no debug information.
 class ImageTally {
  public:
-  ImageTally(const ImageExecutions& executions, const Outline& outline)
+  ImageTally(const ImageCounts& executions, const Outline& outline)
       : outline_(outline), bias_(executions.bias()), symbols_(outline.functions.items().size()) {
-    image_ = {.info = executions.info(),
+    image_ = {.info = executions.info,
               .start = outline.segments.empty() ? bias_ : UINT64_MAX,
               .end = outline.segments.empty() ? bias_ + outline.contents.size() : 0,
               .whole = !outline.regions.empty()};
@@ -114,8 +115,7 @@ class ImageTally {
 
 struct CoverageCollector::State {
   CoverageOptions options;
-  coverage::Executions executions;
-  uint64_t inputs = 0;
+  CountSum sum;
 };
 
 CoverageCollector::CoverageCollector(CoverageOptions options)
@@ -123,20 +123,19 @@ CoverageCollector::CoverageCollector(CoverageOptions options)
 CoverageCollector::~CoverageCollector() = default;
 
 void CoverageCollector::add(const Capture& capture, const Counts& counts) {
-  state_->executions.add(capture, counts);
-  ++state_->inputs;
+  state_->sum.add(capture, counts);
 }
 
 Coverage CoverageCollector::coverage() const {
   const CoverageOptions& options = state_->options;
-  Coverage result{.inputs = state_->inputs, .gaps = state_->executions.gaps()};
+  Coverage result{.inputs = state_->sum.totals().inputs, .gaps = coverage::gaps_of(state_->sum)};
   coverage::SourceRules rules(options);
   coverage::SourceTotals sources;
-  for (const ImageExecutions* each : choose_images(state_->executions.images(), options, result)) {
-    const Outline outline = CodeMap::of(each->code()).outline(each->image());
-    if (each->is_from_trace() && outline.segments.empty() && outline.functions.items().empty())
+  for (const ImageCounts* each : choose_images(state_->sum.images(), options, result)) {
+    const Outline outline = CodeMap::of(each->capture.code()).outline(*each->image);
+    if (is_from_trace(*each) && outline.segments.empty() && outline.functions.items().empty())
       continue;
-    const std::vector<Step> steps = each->steps();
+    const std::vector<Step> steps = coverage::steps_of(*each);
     ImageTally image(*each, outline);
     coverage::SourceTally source(outline, steps, rules);
     coverage::sweep(outline, steps, options.source_only, [&](const SweptInstruction& instruction) {
@@ -146,7 +145,7 @@ Coverage CoverageCollector::coverage() const {
     });
     std::move(source).add_to(sources);
     result.images.push_back(std::move(image).finish());
-    result.any_ran |= each->ran();
+    result.any_ran |= !each->ranges.empty();
     result.has_lines |= !outline.source.rows.empty();
   }
   result.files = std::move(sources).files();

@@ -1,0 +1,86 @@
+#include "analysis/profile/tally.h"
+
+namespace unspool::profile {
+
+uint64_t Tally::image_key(FunctionId function) const {
+  return uint64_t{1} << 32 | functions_[function].image.value_or(UINT32_MAX);
+}
+
+void Tally::unindex(Strand& strand, FunctionId function) const {
+  --strand.running_[function];
+  --strand.running_[image_key(function)];
+  --strand.indexed_;
+}
+
+Arc Tally::new_arc(Strand& strand, FunctionId function) const {
+  for (; strand.indexed_ < strand.open_.size(); ++strand.indexed_) {
+    const FunctionId running = result.arcs[strand.open_[strand.indexed_].arc].callee;
+    ++strand.running_[running];
+    ++strand.running_[image_key(running)];
+  }
+  const Strand::Open& top = strand.open_.back();
+  return {.caller = strand.open_.size() > 1 ? result.arcs[top.arc].callee : kNoCaller,
+          .callee = function,
+          .from = top.stack,
+          .to = Stack::kNotKept,
+          .outermost = strand.running_[function] == 0,
+          .outermost_in_image = strand.running_[image_key(function)] == 0};
+}
+
+Tally::Way Tally::find_way(Strand& strand, FunctionId function, uint64_t return_address,
+                           SpaceId space) {
+  const uint32_t from = strand.open_.back().stack;
+  if (from != Stack::kNotKept) {
+    const auto known = ways_.find({from, function, return_address});
+    if (known != ways_.end()) return known->second;
+  }
+
+  Arc arc = new_arc(strand, function);
+  arc.return_address = return_address;
+  arc.space = space;
+  const auto index = static_cast<uint32_t>(result.arcs.size());
+  if (from != Stack::kNotKept && ways_.size() < options_.max_nodes &&
+      strand.open_.size() <= options_.max_depth) {
+    // A function that calls itself from two places would double its stacks at each level.
+    const uint64_t place = arc.outermost ? return_address : 0;
+    const auto [stack, is_new] = stacks_.try_emplace({from, function, place}, result.stacks.size());
+    if (is_new) result.stacks.push_back({from, function, place, space});
+    arc.to = stack->second;
+    result.arcs.push_back(arc);
+    return ways_[{from, function, return_address}] = {index, arc.to};
+  }
+
+  // Each process has its own addresses, so there is no other limit to their number.
+  if (others_.size() >= options_.max_nodes) arc.return_address = 0;
+  const auto [other, is_new] = others_.try_emplace(
+      {from, arc.caller, function, arc.return_address, arc.outermost, arc.outermost_in_image},
+      index);
+  if (is_new) result.arcs.push_back(arc);
+  return {other->second, Stack::kNotKept};
+}
+
+void Tally::stop_timing(Strand& strand, const Cost& now, Seen seen, const Reading& time,
+                        bool has_cycles) {
+  const auto& [beginning, cycle_gaps] = strand.timed_.back();
+  if (is_whole(strand, seen)) {
+    const Strand::Open& open = strand.open_.back();
+    const FunctionId function = result.arcs[open.arc].callee;
+    if (function >= result.durations.size()) result.durations.resize(function + 1);
+    const auto add = [&, &from = beginning](CostKind kind, uint64_t value) {
+      Durations& durations = result.durations[function][static_cast<size_t>(kind)];
+      if (durations.histogram.would_be_most(value)) durations.slowest = from;
+      durations.histogram.add(value);
+    };
+    const Cost cost = now - strand.origin_ - open.start;
+    add(CostKind::kInstructions, cost.instructions);
+    const Reading& start = beginning.time;
+    const bool same_mark = time.wall == start.wall && (time.rough || start.rough);
+    if (time.wall != Reading::kUnknown && start.wall <= time.wall && !same_mark)
+      add(CostKind::kTime, time.wall - start.wall);
+    if (has_cycles && beginning.has_cycles && cycle_gaps == strand.cycle_gaps_)
+      add(CostKind::kCycles, cost.cycles);
+  }
+  strand.timed_.pop_back();
+}
+
+}  // namespace unspool::profile

@@ -1,0 +1,186 @@
+// Sums calls by the stack that made them.
+//
+// A call costs one look-up, of its arc, and a return one addition to that arc. Every other figure
+// is worked out from the arcs at the end: a function's own cost is what came in less what went out.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <array>
+#include <cstdint>
+#include <tuple>
+#include <vector>
+
+#include "analysis/functions.h"
+#include "analysis/profile/histogram.h"
+#include "analysis/profile/stopwatch.h"
+#include "unspool/call_profile.h"
+
+namespace unspool::profile {
+
+constexpr FunctionId kNoCaller = UINT32_MAX;
+
+// A stack that the tree holds. Each comes after its parent; the first is the empty one.
+struct Stack {
+  static constexpr uint32_t kNotKept = UINT32_MAX;
+
+  uint32_t parent = 0;
+  FunctionId function = kNoCaller;
+  uint64_t return_address = 0;  // 0 if it stands for several
+  SpaceId space = 0;
+};
+
+// The calls of one function from one place on one stack. Where the tree is full, those from one
+// place on any stack.
+struct Arc {
+  Cost inclusive;
+  uint64_t calls = 0;
+  uint64_t cut_calls = 0;
+  uint64_t return_address = 0;  // 0 if it is not known, or not wanted
+  SpaceId space = 0;
+  FunctionId caller = kNoCaller;
+  FunctionId callee = 0;
+  uint32_t from = 0;  // these two: Stacks
+  uint32_t to = 0;
+  bool outermost = false;  // the callee was not yet running
+  bool outermost_in_image = false;
+};
+
+// Where a call began.
+struct Beginning {
+  uint64_t offset = 0;
+  uint64_t instruction = 0;
+  uint32_t source = 0;
+  Reading time;
+  bool has_cycles = false;
+};
+
+struct Durations {
+  Histogram histogram;
+  Beginning slowest;
+};
+
+struct Tallies {
+  std::vector<Stack> stacks{1};
+  std::vector<Arc> arcs;
+  std::vector<std::array<Durations, 3>> durations;  // by function and CostKind
+};
+
+// The calls that are open on one track.
+class Strand {
+ public:
+  // It runs on a source whose costs so far are `now`, or stops doing so.
+  void resume(const Cost& now) { origin_ = now - cost_; }
+  void pause(const Cost& now) { cost_ = now - origin_; }
+  void lose_trace() { ++gaps_; }
+  void lose_cycles() { ++cycle_gaps_; }
+
+  [[nodiscard]] const Cost& cost() const { return cost_; }  // while it is paused
+  [[nodiscard]] uint64_t calls() const { return calls_; }
+
+ private:
+  friend class Tally;
+  struct Open {
+    Cost start;
+    uint32_t arc = 0;
+    uint32_t stack = 0;
+    uint64_t gaps = 0;
+  };
+  struct Timed {
+    Beginning beginning;
+    uint64_t cycle_gaps;
+  };
+
+  std::vector<Open> open_{1};  // the first stands for the empty stack
+  std::vector<Timed> timed_;   // beside them, for latency
+  Cost origin_;
+  Cost cost_;
+  uint64_t calls_ = 0;
+  uint64_t gaps_ = 0;
+  uint64_t cycle_gaps_ = 0;
+  // How many of open_[1, indexed_) run each function, and each image. It catches up when asked.
+  absl::flat_hash_map<uint64_t, uint32_t> running_;
+  size_t indexed_ = 1;
+};
+
+// What was seen of a call that ends.
+struct Seen {
+  bool began : 1;    // and this is the first stretch of it
+  bool counted : 1;  // it is code or an exception, and this is the first stretch of it
+  bool ended : 1;
+};
+
+class Tally {
+ public:
+  Tally(const Functions& functions, const CallProfileOptions& options)
+      : functions_(functions), options_(options), recent_(size_t{1} << kRecentBits) {}
+
+  Tallies result;
+
+  void enter(Strand& strand, const Cost& now, FunctionId function, uint64_t return_address,
+             SpaceId space) {
+    const uint32_t from = strand.open_.back().stack;
+    const uint64_t key = uint64_t{from} << 32 | function;
+    Recent& recent = recent_[(key ^ return_address << 13) * kScatter >> (64 - kRecentBits)];
+    Way way = recent.way;
+    if (recent.key != key || recent.return_address != return_address) [[unlikely]] {
+      way = find_way(strand, function, return_address, space);
+      if (way.to != Stack::kNotKept) recent = {key, return_address, way};
+    }
+    strand.open_.push_back({now - strand.origin_, way.arc, way.to, strand.gaps_});
+  }
+
+  void leave(Strand& strand, const Cost& now, Seen seen) {
+    const Strand::Open& open = strand.open_.back();
+    Arc& arc = result.arcs[open.arc];
+    arc.inclusive += now - strand.origin_ - open.start;
+    arc.calls += seen.began;
+    strand.calls_ += seen.began;
+    if (!is_whole(strand, seen)) [[unlikely]]
+      arc.cut_calls += seen.counted;
+    if (strand.indexed_ == strand.open_.size()) [[unlikely]]
+      unindex(strand, arc.callee);
+    strand.open_.pop_back();
+  }
+
+  // For latency: after enter(), and before leave().
+  static void start_timing(Strand& strand, const Beginning& beginning) {
+    strand.timed_.push_back({beginning, strand.cycle_gaps_});
+  }
+  void stop_timing(Strand& strand, const Cost& now, Seen seen, const Reading& time,
+                   bool has_cycles);
+
+ private:
+  static constexpr unsigned kRecentBits = 13;
+  static constexpr uint64_t kScatter = 0x9e3779b97f4a7c15;
+
+  struct Way {
+    uint32_t arc;
+    uint32_t to;
+  };
+  struct Recent {
+    uint64_t key = UINT64_MAX;
+    uint64_t return_address = 0;
+    Way way{};
+  };
+
+  static bool is_whole(const Strand& strand, Seen seen) {
+    return seen.began && seen.ended && strand.open_.back().gaps == strand.gaps_;
+  }
+  Way find_way(Strand& strand, FunctionId function, uint64_t return_address, SpaceId space);
+  Arc new_arc(Strand& strand, FunctionId function) const;
+  [[nodiscard]] uint64_t image_key(FunctionId function) const;
+  void unindex(Strand& strand, FunctionId function) const;
+
+  const Functions& functions_;
+  const CallProfileOptions& options_;
+  std::vector<Recent> recent_;
+  // These two: by stack, function and return address.
+  absl::flat_hash_map<std::tuple<uint32_t, FunctionId, uint64_t>, Way> ways_;
+  absl::flat_hash_map<std::tuple<uint32_t, FunctionId, uint64_t>, uint32_t> stacks_;
+  // Arcs to stacks that are not kept: by `from`, caller, callee, return address and both flags.
+  absl::flat_hash_map<std::tuple<uint32_t, FunctionId, FunctionId, uint64_t, bool, bool>, uint32_t>
+      others_;
+};
+
+}  // namespace unspool::profile

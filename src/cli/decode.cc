@@ -1,7 +1,11 @@
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "cli/job.h"
 #include "cli/options.h"
+#include "unspool/around.h"
+#include "unspool/text.h"
 
 namespace unspool::cli {
 namespace {
@@ -30,6 +34,14 @@ constexpr DecodeFormat kDecodeFormats[] = {
     {.name = "perf-script", .make = perf_script_listing, .subject = "branches"},
 };
 
+int64_t parse_hit(const std::string& text) {
+  const bool from_end = text.starts_with('-');
+  const uint64_t number = parse_number(text.substr(from_end ? 1 : 0)).value_or(0);
+  if (number == 0 || number > INT64_MAX)
+    throw UsageError("write 1 for the first time, 2 for the second, or -1 for the last");
+  return static_cast<int64_t>(number) * (from_end ? -1 : 1);
+}
+
 class Decode final : public Command {
  public:
   Usage usage() override {
@@ -37,18 +49,31 @@ class Decode final : public Command {
         "decode",
         "What ran, in order",
         {"unspool decode snapshot/ --source --disassemble",
+         "unspool decode crash.trace --around fault --source",
          "unspool decode etb.bin --protocol etm4 --elf firmware.elf --format ranges -o ran.txt"},
         request_.options({
             format_option(kDecodeFormats, format_),
             flag_option("-d,--disassemble", "Show each instruction", listing_.disassemble),
             flag_option("-s,--source", "Show source lines and inlined calls", listing_.source),
+            text_option("--around", "WHAT",
+                        "Only what led to a SYMBOL, an ADDRESS, a fault or an exception, with the "
+                        "call stack",
+                        around_),
+            {"--hit", "N", "Which time it was reached: 1 is the first; the default is -1, the last",
+             [this](const std::string& text) { hit_ = parse_hit(text); }},
+            number_option("--before", "Instructions to show before it; the default is 50", 0,
+                          UINT64_MAX, [this](uint64_t count) { before_ = count; }),
+            number_option("--after", "Instructions to show from it on; the default is 10", 0,
+                          UINT64_MAX, [this](uint64_t count) { after_ = count; }),
         })};
   }
 
   Status run() override {
     if ((listing_.disassemble || listing_.source) && !format_->annotated)
       throw UsageError("--disassemble and --source need --format text or jsonl");
-    request_.open.live = true;
+    if (around_.empty() && (hit_ || before_ || after_))
+      throw UsageError("--hit, --before and --after need --around");
+    request_.open.live = around_.empty();
     Job job(request_, format_->binary);
     ReadOptions options = job.read_options();
     options.time = format_->time;
@@ -58,10 +83,41 @@ class Decode final : public Command {
         return source.script_columns.time;
       });
     listing_.colour = job.colour();
-    return job.list(*format_->make(job.capture(), job.sink(), listing_), options, format_->subject);
+    const std::unique_ptr<Listing> listing = format_->make(job.capture(), job.sink(), listing_);
+    if (!around_.empty()) return list_surroundings(job, *listing, options);
+    return job.list(*listing, options, format_->subject);
   }
 
  private:
+  Status list_surroundings(Job& job, Listing& listing, const ReadOptions& options) const {
+    const std::vector<Cursor> places =
+        find_hits(job.capture(), around_, hit_.value_or(-1), options);
+    if (places.empty()) {
+      const bool is_code = around_ != "fault" && around_ != "exception";
+      throw Error({job.input(),
+                   (is_code ? "execution did not reach " : "the trace has no ") + around_ +
+                       (hit_.value_or(1) > 1 || hit_.value_or(1) < -1 ? " that often" : ""),
+                   is_code ? "`unspool profile` lists what ran; write an address in hex after 0x"
+                           : "--last N shows how it ends"});
+    }
+    Surroundings surroundings;
+    surroundings.before = before_.value_or(surroundings.before);
+    surroundings.after = after_.value_or(surroundings.after);
+    surroundings.on_arrival = [&](const Cursor& place) {
+      if (format_->make == jsonl_listing) return write_stack_jsonl(place, job.sink());
+      if (format_->make == text_listing) return write_stack_text(place, job.sink(), job.colour());
+      // The other formats have no room for it.
+      Sink errors(write_to_stderr);
+      write_stack_text(place, errors, use_colour(request_.colour, STDERR_FILENO));
+      errors.flush();
+    };
+    return job.finish(list_around(places, surroundings, listing));
+  }
+
+  std::string around_;
+  std::optional<int64_t> hit_;
+  std::optional<uint64_t> before_;
+  std::optional<uint64_t> after_;
   Request request_;
   ListingOptions listing_;
   const DecodeFormat* format_ = nullptr;

@@ -40,7 +40,10 @@ struct Standing {
   }
 
   [[nodiscard]] bool agrees_with(const Standing& other) const {
-    return context == other.context && timestamp() == other.timestamp() &&
+    // That flag depends on where a decoder happened to announce the context.
+    std::optional<Context> theirs = other.context;
+    if (context && theirs) theirs->thumb = context->thumb;
+    return context == theirs && timestamp() == other.timestamp() &&
            merge_time == other.merge_time && flowing == other.flowing &&
            start_of_trace.has_value() == other.start_of_trace.has_value();
   }

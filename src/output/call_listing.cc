@@ -22,6 +22,8 @@ std::string bare_name(const Function& function) {
   return std::string(name.substr(0, end));
 }
 
+}  // namespace
+
 bool is_named(const Function& function, const std::string& pattern) {
   const auto matches = [&](const char* name) {
     return pattern == name || fnmatch(pattern.c_str(), name, FNM_NOESCAPE) == 0;
@@ -39,8 +41,6 @@ bool is_named(const Function& function, const std::string& pattern) {
   }
   return false;
 }
-
-}  // namespace
 
 CallListing::CallListing(const Capture& capture, Sink& sink, const CallOptions& options)
     : capture_(capture),

@@ -44,7 +44,7 @@ void add_functions(const CountSum& sum, uint32_t index, std::vector<RanFunction>
         break;
       }
       const uint64_t start = at - std::min(at, address - symbol->start);
-      at += symbol->end - address;
+      at += std::min(symbol->end - address, UINT64_MAX - at);
       const auto [entry, is_new] = named.try_emplace(start);
       if (is_new)
         entry->second = {demangle(symbol->name), std::string(symbol->name), index, start, at};

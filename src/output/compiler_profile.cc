@@ -16,15 +16,6 @@
 namespace unspool {
 namespace {
 
-struct BareHex {
-  uint64_t value;
-};
-
-Sink& operator<<(Sink& sink, BareHex number) {
-  sink.commit(put_hex(sink.reserve(kNumberRoom), number.value));
-  return sink;
-}
-
 // From offsets to a consumer's addresses.
 struct Numbering {
   const ElfFile* linked = nullptr;  // null where they are offsets too

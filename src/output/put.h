@@ -47,6 +47,9 @@ inline char* put_decimal(char* at, uint64_t value) {
 struct Hex {  // with "0x"
   uint64_t value;
 };
+struct BareHex {
+  uint64_t value;
+};
 struct Decimal {
   uint64_t value;
 };
@@ -74,6 +77,11 @@ inline Sink& operator<<(Sink& sink, std::string_view text) {
 inline Sink& operator<<(Sink& sink, Hex number) {
   char* at = sink.reserve(2 + kNumberRoom);
   sink.commit(put_hex(std::copy_n("0x", 2, at), number.value));
+  return sink;
+}
+
+inline Sink& operator<<(Sink& sink, BareHex number) {
+  sink.commit(put_hex(sink.reserve(kNumberRoom), number.value));
   return sink;
 }
 

@@ -16,15 +16,6 @@
 namespace unspool::qemu_etrace {
 namespace {
 
-struct BareHex {
-  uint64_t value;
-};
-
-Sink& operator<<(Sink& sink, BareHex number) {
-  sink.commit(put_hex(sink.reserve(kNumberRoom), number.value));
-  return sink;
-}
-
 Isa isa_of_machine(std::string_view machine) {
   if (machine.starts_with("aarch64") || machine == "arm64") return Isa::kA64;
   if (machine.starts_with("thumb") ||

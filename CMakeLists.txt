@@ -22,6 +22,7 @@ add_link_options(LINKER:--as-needed)
 
 include(cmake/dependencies.cmake)
 include(cmake/precompiled.cmake)
+include(cmake/quick_start.cmake)
 add_subdirectory(src)
 add_subdirectory(plugin)
 

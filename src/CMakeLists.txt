@@ -41,6 +41,7 @@ set_target_properties(unspool_cli PROPERTIES OUTPUT_NAME unspool RUNTIME_OUTPUT_
                                                                  ${PROJECT_BINARY_DIR})
 target_include_directories(unspool_cli PRIVATE .)
 target_precompile_headers(unspool_cli REUSE_FROM library_headers)
+unspool_start_quickly(unspool_cli)
 target_link_libraries(unspool_cli PRIVATE unspool CLI11::CLI11 fmt::fmt absl::strings absl::time)
 # The parser runs once, and is the slowest file to optimise.
 set_source_files_properties(

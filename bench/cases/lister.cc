@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <sched.h>
 
 #include <fstream>
 
@@ -38,6 +39,9 @@ Contest listing(const std::string& folder, uint64_t bytes, Inputs& inputs) {
       "trc_pkt_lister", "-ss_dir", ".", "-decode_only", "-logstdout", "-logfilename", "/dev/null"};
   std::vector<std::string> ours = {test::unspool_path(), "compat"};
   ours.insert(ours.end(), theirs.begin(), theirs.end());
+  // It has no -j, and takes a thread for each core that it may use.
+  if (bytes != kTinyBytes)
+    ours.insert(ours.begin(), {"taskset", "-c", std::to_string(sched_getcpu())});
   return {snapshot.path(), {ours, element_digest}, Side{theirs, element_digest}, true};
 }
 

@@ -160,6 +160,11 @@ void write_perf(const test::TempDir& directory, const Recording& recording) {
 
   test::PerfWriter perf({.enable_on_exec = true});
   perf.intel_pt();
+  const auto name_build = [&](const std::string& name) {
+    perf.build_id("/" + name, ElfFile::open(Buffer::map(directory / ("perf/" + name)))->build_id());
+  };
+  for (const Mapped& file : recording.files) name_build(file.name());
+  for (size_t i = 0; i < kIdleLibraries; ++i) name_build(fmt::format("lib{}.so", i));
   std::vector cpus(kCpus, test::PtEncoder({.untraced_from = kKernel, .tsc = true, .mtc = true}));
   std::vector<size_t> written(kCpus);
   std::vector<uint64_t> ready_at(kProcesses);

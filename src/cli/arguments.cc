@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 namespace unspool::cli {
 namespace {
@@ -31,8 +32,10 @@ void add_option(CLI::App& app, const Option& option) {
     added->type_name(option.value)->group(option.group);
 }
 
-void add_command(CLI::App& app, const Usage& usage) {
+void add_command(CLI::App& app, const Usage& usage, bool is_named) {
   CLI::App* command = app.add_subcommand(usage.name, usage.summary)->group("Commands");
+  // The options of all the commands would take longer to set up than a small trace to decode.
+  if (!is_named) return;
   for (const Option& option : usage.options) add_option(*command, option);
   std::string footer = "Examples:";
   for (const std::string& example : usage.examples) footer += "\n  " + example;
@@ -52,7 +55,7 @@ Command* parse_arguments(std::span<const std::unique_ptr<Command>> commands, int
   std::vector<std::string> names;
   for (const auto& command : commands) {
     const Usage usage = command->usage();
-    add_command(app, usage);
+    add_command(app, usage, std::find(argv, argv + argc, usage.name) != argv + argc);
     names.push_back(usage.name);
   }
   const std::string choices = "the commands are " + CLI::detail::join(names, ", ");

@@ -6,6 +6,9 @@
 // each pair of addresses, so a line is one look-up and two copies.
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 #include <optional>
 #include <utility>
@@ -63,11 +66,10 @@ class PerfScriptListing final : public Listing {
 
   void write(const Batch& batch) override {
     State& state = states_[batch.source];
-    for (const Element& element : batch.elements) {
-      if (element.kind() == ElementKind::kRange) [[likely]]
-        on_range(state, element.range());
-      else
-        on_other(state, element);
+    for (std::span rest = batch.elements; !rest.empty();) {
+      const size_t taken = take_ranges(state, rest);
+      if (taken == 0) on_other(state, rest.front());
+      rest = rest.subspan(std::max<size_t>(taken, 1));
     }
   }
 
@@ -94,16 +96,45 @@ class PerfScriptListing final : public Listing {
     bool arm = false;
   };
 
-  // The rest of a line, in front of the Fragments. Copies of a fixed size need no call and no
-  // branch.
-  struct alignas(64) Recent {
-    uint64_t from = 0;
-    uint64_t to = 0;
-    uint64_t spaces = UINT64_MAX;
-    uint8_t size = 0;
-    char text[160] = {};
+  struct Branch {
+    uint64_t from;
+    uint64_t to;
   };
-  static constexpr unsigned kRecentBits = 15;
+
+  // Writes the lines of some ranges at the start of `elements`, and returns how many it passed.
+  // Whether a range ends in a taken branch cannot be predicted, so every range's addresses are
+  // noted, and that decides only whether the next note replaces them.
+  size_t take_ranges(State& state, std::span<const Element> elements) {
+    constexpr size_t kMostRanges = 128;
+    if (state.from_space != state.space) return 0;
+    std::array<Branch, kMostRanges> branches;
+    size_t count = 0;
+    uint64_t from = state.from;
+    bool branched = state.branched;
+    const Range* last = nullptr;
+    size_t taken = 0;
+    for (const size_t most = std::min(elements.size(), kMostRanges); taken < most; ++taken) {
+      const Element& element = elements[taken];
+      if (element.kind() != ElementKind::kRange) [[unlikely]] {
+        if (element.kind() == ElementKind::kTime && keeps_head(state, element.time())) continue;
+        break;
+      }
+      const Range& range = element.range();
+      if (range.sample || range.no_path) [[unlikely]]
+        break;
+      branches[count] = {from, range.start};
+      count += static_cast<size_t>(branched);
+      from = range.last_address();
+      branched =
+          (static_cast<unsigned>(range.taken) & static_cast<unsigned>(is_branch(range.last))) != 0;
+      last = &range;
+    }
+    put_lines(state, std::span(branches).first(count));
+    state.from = from;
+    state.branched = branched;
+    if (last != nullptr) state.arm = last->isa <= Isa::kT32;
+    return taken;
+  }
 
   void on_range(State& state, const Range& range) {
     if (range.sample) return;
@@ -112,7 +143,7 @@ class PerfScriptListing final : public Listing {
     state.from_space = state.space;
     state.branched = range.branched();
     state.arm = range.isa <= Isa::kT32;
-    if (range.no_path) [[unlikely]] {
+    if (range.no_path) {
       left_out_ += range.count;
       restart(state);
     }
@@ -120,6 +151,8 @@ class PerfScriptListing final : public Listing {
 
   void on_other(State& state, const Element& element) {
     switch (element.kind()) {
+      case ElementKind::kRange:
+        return on_range(state, element.range());
       case ElementKind::kContext:
         state.space = element.context().space;
         if (std::exchange(state.thread, element.context().thread) != state.thread)
@@ -149,6 +182,12 @@ class PerfScriptListing final : public Listing {
       default:
         return;
     }
+  }
+
+  static bool keeps_head(const State& state, const Time& time) {
+    const uint64_t period = state.info->ticks_per_second / kMillion;
+    return !state.info->script_columns.time || time.kind != TimeKind::kTimestamp ||
+           time.value - state.microseconds * period < period;
   }
 
   static void on_time(State& state, const Time& time) {
@@ -181,20 +220,44 @@ class PerfScriptListing final : public Listing {
     state.branched = true;
   }
 
-  void put_line(State& state, uint64_t to) {
-    const uint64_t spaces = uint64_t{state.from_space} << 32 | state.space;
-    const uint64_t hash = (state.from + spaces) * 0x9e3779b97f4a7c15 + to * 0xd6e8feb86659fd93;
-    Recent& recent = recent_[hash >> (64 - kRecentBits)];
-    if (recent.from != state.from || recent.to != to || recent.spaces != spaces ||
-        state.head_size == 0) [[unlikely]]
-      return put_slowly(state, to, spaces, recent);
-    char* at = sink_.reserve(sizeof state.head + sizeof recent.text);
-    std::memcpy(at, state.head, sizeof state.head);
-    std::memcpy(at += state.head_size, recent.text, sizeof recent.text);
-    sink_.commit(at + recent.size);
+  // A Range is only the key here.
+  static Range key(SpaceId from_space, const Branch& branch) {
+    return std::bit_cast<Range>(std::array<uint64_t, 3>{branch.to, branch.from, from_space});
   }
 
-  [[gnu::noinline]] void put_slowly(State& state, uint64_t to, uint64_t spaces, Recent& recent) {
+  // Of branches within the state's space.
+  void put_lines(State& state, std::span<const Branch> branches) {
+    while (!branches.empty()) {
+      if (state.head_size != 0) branches = branches.subspan(put_known_lines(state, branches));
+      if (branches.empty()) return;
+      put_slowly(state, branches.front());
+      branches = branches.subspan(1);
+    }
+  }
+
+  // Nearly all lines are written here, so all that it reads is first copied to where the characters
+  // that it writes cannot be thought to change it. Returns how many it wrote.
+  size_t put_known_lines(const State& state, std::span<const Branch> branches) {
+    constexpr size_t kLongestRest = 400;
+    const Fragments::Known known = fragments_.known();
+    const SpaceId space = state.space;
+    const size_t head_size = state.head_size;
+    const auto start = std::to_array(state.head);
+    char* at = sink_.reserve(branches.size() * (sizeof start + kLongestRest));
+    size_t done = 0;
+    for (; done < branches.size(); ++done) {
+      const std::string_view rest = known.find(space, key(space, branches[done]));
+      if (rest.empty() || rest.size() > kLongestRest) break;
+      std::memcpy(at, start.data(), sizeof start);
+      at = Fragments::put(at + head_size, rest);
+    }
+    sink_.commit(at);
+    return done;
+  }
+
+  void put_line(State& state, uint64_t to) { put_slowly(state, {state.from, to}); }
+
+  [[gnu::noinline]] void put_slowly(State& state, const Branch& branch) {
     if (state.head_size == 0) {
       const std::string text = head(state);
       if (text.size() > sizeof state.head)
@@ -203,17 +266,11 @@ class PerfScriptListing final : public Listing {
         state.head_size = text.copy(state.head, sizeof state.head);
     }
     sink_.write({state.head, state.head_size});
-
-    // A Range is only the key here.
-    const Range pair{.start = to, .end = state.from, .count = state.from_space};
-    const std::string_view rest = fragments_.get(state.space, pair, [&] {
-      return fmt::format("{} => {}\n", place(state.from_space, state.from), place(state.space, to));
-    });
-    sink_.write(rest);
+    sink_.write(fragments_.get(state.space, key(state.from_space, branch), [&] {
+      return fmt::format("{} => {}\n", place(state.from_space, branch.from),
+                         place(state.space, branch.to));
+    }));
     answered_ = true;
-    if (rest.size() > sizeof recent.text) return;
-    recent = {state.from, to, spaces};
-    recent.size = static_cast<uint8_t>(rest.copy(recent.text, sizeof recent.text));
   }
 
   [[nodiscard]] std::string head(const State& state) const {
@@ -247,7 +304,6 @@ class PerfScriptListing final : public Listing {
   Sink& sink_;
   std::vector<State> states_;  // by source
   Fragments fragments_;
-  std::vector<Recent> recent_ = std::vector<Recent>(size_t{1} << kRecentBits);
   bool answered_ = false;
   uint64_t left_out_ = 0;
 };

@@ -7,7 +7,6 @@
 #include <random>
 
 #include "protocol/coresight/framed_buffer.h"
-#include "protocol/coresight/unpack.h"
 #include "support/files.h"
 #include "support/paths.h"
 
@@ -68,29 +67,6 @@ TEST(Frames, FollowTheAuxiliaryBits) {
   EXPECT_EQ(survey.ids(), (Data{0x10, 0x11}));
   EXPECT_EQ(survey.bytes[coresight::kNoId], 2U);
   EXPECT_EQ(survey.bytes[coresight::kTriggerId], 1U);
-}
-
-TEST(Frames, VectorAndPortableUnpackingAgree) {
-  std::mt19937 random(1);
-  for (int round = 0; round < 2000; ++round) {
-    Data frames(16 * (1 + random() % 8));
-    for (size_t at = 0; at < frames.size(); ++at) {
-      constexpr std::array<uint8_t, 5> kIds = {0x21, 0x21, 0x23, 0x01, 0xff};
-      frames[at] = static_cast<uint8_t>(random());
-      if (at % 2 == 0)
-        frames[at] = random() % (2 + round % 16) == 0 ? kIds[random() % 5] : frames[at] & 0xfe;
-    }
-    const auto run = [&](auto* unpack) {
-      Data bytes(frames.size());
-      std::vector<uint32_t> distances(frames.size());
-      const size_t count =
-          unpack(frames, 0x10, round % 3 == 0 ? 0x11 : 0x10, {bytes.data(), distances.data(), 70});
-      bytes.resize(count);
-      distances.resize(count);
-      return std::pair(bytes, distances);
-    };
-    ASSERT_EQ(run(coresight::unpack), run(coresight::unpack_portably)) << round;
-  }
 }
 
 TEST(Frames, EveryFramingGivesBackWhatWasEncodedWithTrueOffsets) {

@@ -32,9 +32,9 @@ class ElementLines {
 
   const Stream& stream_;
   Lines& lines_;
+  uint64_t last_offset_ = 0;
 
  private:
-  uint64_t last_offset_ = 0;
   bool started_ = false;
 };
 

@@ -1,4 +1,6 @@
 // ETMv3, PTM, ETMv4 and ETE.
+#include <fmt/core.h>
+
 #include "output/fragments.h"
 #include "output/lister/element_lines.h"
 #include "output/lister/range_text.h"
@@ -37,11 +39,15 @@ class InstructionLines final : public ElementLines {
   }
 
   void write(const Batch& batch) override {
-    for (const Element& element : batch.elements) {
+    for (size_t at = 0; at < batch.elements.size(); ++at) {
+      const Element& element = batch.elements[at];
       if (element.kind() == ElementKind::kRange) [[likely]] {
         if (!held_.empty()) release();
         const Range& range = element.range();
-        line(element) << fragments_.get(context_.space, range, [&] { return text(range); });
+        lines_.range(element.offset(), stream_.id,
+                     fragments_.get(context_.space, range, [&] { return text(range); }));
+        at += lines_.ranges(batch.elements.subspan(at + 1), fragments_.known(), context_.space);
+        last_offset_ = batch.elements[at].offset();
       } else if (!hold(element)) {
         // An exception breaks the flow anyway, and OpenCSD adds nothing to say so.
         const Element* next = &element + 1;
@@ -71,7 +77,7 @@ class InstructionLines final : public ElementLines {
     if (range.isa == Isa::kT32 && range.conditional)
       range.conditional =
           code_.instruction(context_.space, range.isa, range.last_address()).conditional;
-    return range_text(range, rules_);
+    return fmt::format(" ID:{:x}; OCSD_GEN_TRC_ELEM_{}", stream_.id, range_text(range, rules_));
   }
 
   // OpenCSD lists an ETMv4 context, and what follows it, only once something has run. False, with

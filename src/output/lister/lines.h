@@ -3,8 +3,10 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string_view>
 
+#include "output/fragments.h"
 #include "output/put.h"
 
 namespace unspool::lister {
@@ -48,6 +50,11 @@ class Lines {
     ending_ = ending;
     return sink_;
   }
+  // The line of a range, whose `text` runs from " ID:" to where a cycle count would follow.
+  void range(uint64_t offset, uint32_t id, std::string_view text);
+  // Straight after that, the same for as many of `elements` as are ranges that `known` has the text
+  // of. Returns how many those are.
+  size_t ranges(std::span<const Element> elements, Fragments::Known known, SpaceId space);
   // Null unless the latest line is an element of `id`.
   [[nodiscard]] Sink* continuation(uint32_t id) { return open_ && id == id_ ? &sink_ : nullptr; }
 
@@ -74,6 +81,10 @@ class Lines {
   uint32_t id_ = 0;
   std::array<char, 48> index_{};
   size_t index_size_ = 0;
+  // For ranges(): the end of one line and the start of the next, up to the last three digits.
+  uint64_t thousand_ = 0;
+  std::array<char, 32> lead_{};
+  size_t lead_size_ = 0;
 };
 
 }  // namespace unspool::lister

@@ -9,16 +9,16 @@ std::shared_ptr<CaptureData> open(const ListerOptions& options,
                                   const snapshot::TraceBuffer& buffer) {
   OpenOptions wanted{.selection = {.buffer = buffer.name}};
   if (!snapshot::same_name(buffer.format.value, "source_data")) wanted.framing = options.framing;
-  std::shared_ptr<CaptureData> data = open_capture(options.snapshot, wanted);
-  // A setting that no source reads is refused, so the sources must be known first.
-  const auto is_etm4 = [](const Source& source) {
-    const Dialect* dialect = find_dialect(source.info.protocol);
-    return dialect != nullptr && dialect->family == Family::kEtm4;
-  };
-  if (!options.elements || std::ranges::none_of(data->sources, is_etm4)) return data;
-  wanted.settings.emplace("REPEAT_MISSING_CODE", "1");
-  if (options.split_source_ranges) wanted.settings.emplace("SPLIT_SOURCE_RANGES", "1");
-  return open_capture(options.snapshot, wanted);
+  if (!options.elements) return open_capture(options.snapshot, wanted);
+  OpenOptions for_etm4 = wanted;
+  for_etm4.settings.emplace("REPEAT_MISSING_CODE", "1");
+  if (options.split_source_ranges) for_etm4.settings.emplace("SPLIT_SOURCE_RANGES", "1");
+  try {
+    return open_capture(options.snapshot, for_etm4);
+  } catch (const Error&) {
+    // A setting that no source reads is refused. Any other error comes again.
+    return open_capture(options.snapshot, wanted);
+  }
 }
 
 }  // namespace

@@ -1,18 +1,16 @@
 #include "protocol/coresight/async.h"
 
 #include <array>
-#include <cstring>
 #include <utility>
+
+#include "protocol/search.h"
 
 namespace unspool::coresight {
 
 std::optional<size_t> find_async(Bytes bytes, size_t zeros) {
   static constexpr std::array<uint8_t, 12> kLongest = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x80};
-  if (bytes.empty()) return std::nullopt;
-  const Bytes async = Bytes(kLongest).last(zeros + 1);
-  const void* found = memmem(bytes.data(), bytes.size(), async.data(), async.size());
-  if (found == nullptr) return std::nullopt;
-  return static_cast<const uint8_t*>(found) - bytes.data();
+  const size_t found = find_bytes(bytes, Bytes(kLongest).last(zeros + 1));
+  return found != bytes.size() ? std::optional(found) : std::nullopt;
 }
 
 void Preamble::end(Output& output, bool found) {

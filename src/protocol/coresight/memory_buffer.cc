@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "protocol/coresight/unpack.h"
+#include "protocol/search.h"
 
 namespace unspool::coresight {
 
@@ -43,9 +44,11 @@ std::optional<uint64_t> MemoryBuffer::find_break(uint64_t from, uint64_t to) con
   if (from >= to) return std::nullopt;
   ChunkStorage joined;
   const Bytes frames = raw().read(from, to, joined).bytes;
-  for (size_t at = 0; at < frames.size(); at += kFrameSize) {
-    if (is_barrier(&frames[at])) [[unlikely]]
-      return from + at;
+  static constexpr std::array<uint32_t, 4> kBarrier = {kFullSync, kFullSync, kFullSync, kFullSync};
+  const Bytes barrier(reinterpret_cast<const uint8_t*>(kBarrier.data()), kFrameSize);
+  for (size_t at = 0; at < frames.size(); at += kFrameSize - at % kFrameSize) {
+    at += find_bytes(frames.subspan(at), barrier);
+    if (at != frames.size() && at % kFrameSize == 0) return from + at;
   }
   return std::nullopt;
 }

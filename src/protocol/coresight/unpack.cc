@@ -1,7 +1,9 @@
 // A frame is one vector: restore the data bytes' low bits, work out which bytes are wanted, and
-// gather those with a shuffle whose indices are also their distances.
+// gather those with a shuffle whose indices are also their distances. With AVX-512 four
+// frames are one vector, and an instruction does the gathering.
 #include "protocol/coresight/unpack.h"
 
+#define UNSPOOL_AVX512
 #include "protocol/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -72,6 +74,64 @@ HWY_INLINE void gather(hn::Vec<FrameTag> frame, const uint8_t* indices, uint32_t
   }
 }
 
+#if HWY_TARGET == HWY_AVX3_DL
+using FourTag = hn::Full512<uint8_t>;
+
+HWY_INLINE uint64_t lanes(hn::Mask<FourTag> mask) {
+  uint8_t stored[8];
+  hn::StoreMaskBits(FourTag(), mask, stored);
+  return load<uint64_t>(stored);
+}
+
+HWY_INLINE hn::Mask<FourTag> mask_of(uint64_t lanes) {
+  return hn::LoadMaskBits(FourTag(), reinterpret_cast<const uint8_t*>(&lanes));
+}
+
+// Takes frames four at a time, and moves `at` past them. It has no branch that a change of ID
+// decides, since in interleaved trace those cannot be predicted. Masks have a bit for each byte.
+HWY_INLINE size_t unpack_fours(Bytes frames, uint8_t id, unsigned& ours, size_t& at, Unpacked out) {
+  constexpr uint64_t kEven = 0x5555'5555'5555'5555;
+  constexpr uint64_t kAuxiliary = 0x8000'8000'8000'8000;
+  alignas(16) static constexpr uint8_t kOwnBit[] = {1,  0, 2,  0, 4,  0, 8,   0,
+                                                    16, 0, 32, 0, 64, 0, 128, 0};
+  const FourTag d;
+  const hn::Full512<uint32_t> wide;
+  const hn::Rebind<uint8_t, decltype(wide)> quarter;
+  const auto one = hn::Set(d, 1);
+  const auto own_bit = hn::LoadDup128(d, kOwnBit);
+  const auto places = hn::Iota(d, 0);
+  size_t count = 0;
+  for (; at + 64 <= frames.size(); at += 64) {
+    const auto raw = hn::LoadU(d, &frames[at]);
+    const uint64_t starts = lanes(hn::Eq(raw, hn::Set(d, id_byte(id)))) & kEven;
+    if ((ours | starts) == 0) continue;
+
+    const uint64_t ids = lanes(hn::TestBit(raw, one)) & kEven;
+    const auto marked = hn::TestBit(hn::TableLookupBytes(raw, hn::Set(d, kFrameSize - 1)), own_bit);
+    // Ownership travels along the bytes as a carry does: our ID generates it, data passes it on.
+    const uint64_t passes = starts | ~ids;
+    const uint64_t before = (passes + starts + ours) ^ passes ^ starts;
+    const uint64_t delayed = (ids & lanes(marked) & ~lanes(hn::Eq(raw, hn::Set(d, 0xff)))) << 1;
+    const uint64_t wanted = ((before & ~delayed) | (before << 1 & delayed)) & ~ids & ~kAuxiliary;
+    ours = static_cast<unsigned>(before >> 63);
+
+    const auto keep = mask_of(wanted);
+    hn::StoreU(hn::Compress(hn::IfThenElse(marked, hn::Or(raw, one), raw), keep), d,
+               out.bytes + count);
+    alignas(64) uint8_t kept[64];
+    hn::Store(hn::Compress(places, keep), d, kept);
+    const auto distance = hn::Set(wide, static_cast<uint32_t>(out.first_distance + at));
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 64; i += 16) {
+      hn::StoreU(hn::Add(hn::PromoteTo(wide, hn::Load(quarter, kept + i)), distance), wide,
+                 out.distances + count + i);
+    }
+    count += hwy::PopCount(wanted);
+  }
+  return count;
+}
+#endif
+
 size_t unpack_frames(Bytes frames, uint8_t id, uint8_t current, Unpacked out) {
   const FrameTag frame_tag;
   const SlotTag slot_tag;
@@ -79,7 +139,11 @@ size_t unpack_frames(Bytes frames, uint8_t id, uint8_t current, Unpacked out) {
   const auto our_id = hn::Set(slot_tag, id_byte(id));
   unsigned ours = current == id ? 1 : 0;
   size_t count = 0;
-  for (size_t at = 0; at < frames.size(); at += kFrameSize) {
+  size_t at = 0;
+#if HWY_TARGET == HWY_AVX3_DL
+  count = unpack_fours(frames, id, ours, at, out);
+#endif
+  for (; at < frames.size(); at += kFrameSize) {
     const auto raw = hn::LoadU(frame_tag, &frames[at]);
     const auto even = hn::And(hn::BitCast(slot_tag, raw), low_byte);
     const unsigned starts = slots(hn::Eq(even, our_id));

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "protocol/pt/pt.h"
+#include "protocol/search.h"
 
 namespace unspool::pt {
 namespace {
@@ -11,7 +12,6 @@ namespace {
 using Sync = ReaderState::Sync;
 
 constexpr std::array<uint8_t, 2> kPsbPair = {0x02, 0x82};
-constexpr uint64_t kPsbWord = 0x8202'8202'8202'8202;
 
 // How many bytes from `start` on repeat the PSB's pair, up to the length of two PSBs.
 size_t pattern_length(Bytes bytes, size_t start) {
@@ -23,37 +23,18 @@ size_t pattern_length(Bytes bytes, size_t start) {
   return length;
 }
 
-// The first of at least eight pairs. Any 16 bytes hold a whole word of every eighth position.
+// The first of at least eight pairs.
 std::optional<size_t> find_pattern(Bytes bytes) {
-  for (size_t at = 0; at + 8 <= bytes.size(); at += 8) {
-    const auto word = load<uint64_t>(&bytes[at]);
-    if ((word | 0x8080'8080'8080'8080) != (kPsbWord | 0x8080'8080'8080'8080)) [[likely]]
-      continue;
-    for (size_t start = at < 7 ? 0 : at - 7; start <= at; ++start) {
-      if (pattern_length(bytes, start) >= kPsbSize) return start;
-    }
-  }
-  return std::nullopt;
+  static constexpr std::array<uint8_t, kPsbSize> kPsb = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
+                                                         2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82};
+  const size_t found = find_bytes(bytes, kPsb);
+  return found != bytes.size() ? std::optional(found) : std::nullopt;
 }
 
-// The index of the first two bytes that look like an OVF, or the size. Both bytes are common, so
-// blocks are tested whole, in a loop that compilers turn into vector instructions.
+// The index of the first two bytes that look like an OVF, or the size.
 size_t find_ovf(Bytes bytes) {
-  constexpr size_t kBlock = 64;
-  const auto is_ovf = [&](size_t at) -> uint8_t {
-    return static_cast<uint8_t>(bytes[at] == kExtendedHeader) &
-           static_cast<uint8_t>(bytes[at + 1] == kOvfOpcode);
-  };
-  size_t at = 0;
-  for (; at + kBlock < bytes.size(); at += kBlock) {
-    uint8_t found = 0;
-    for (size_t i = 0; i < kBlock; ++i) found |= is_ovf(at + i);
-    if (found != 0) break;
-  }
-  for (; at + 1 < bytes.size(); ++at) {
-    if (is_ovf(at) != 0) return at;
-  }
-  return bytes.size();
+  static constexpr std::array<uint8_t, 2> kOvf = {kExtendedHeader, kOvfOpcode};
+  return find_bytes(bytes, kOvf);
 }
 
 // The packet before a PSB can end in the same two bytes, so the PSB is the pattern's end.

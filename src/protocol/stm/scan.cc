@@ -10,10 +10,10 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-HWY_BEFORE_NAMESPACE();
-namespace unspool::stm::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
+#ifndef UNSPOOL_STM_SCAN_TABLES  // this file is read once for each instruction set
+#define UNSPOOL_STM_SCAN_TABLES
+namespace unspool::stm {
+namespace {
 
 constexpr uint8_t kTimedBit = 0x80;
 
@@ -40,9 +40,7 @@ alignas(16) constexpr auto kCodes = [] {
   return codes;
 }();
 
-#if HWY_TARGET == HWY_SCALAR
-
-void scan(const uint8_t* bytes, size_t size, Scan& out) {
+void scan_portably(const uint8_t* bytes, size_t size, Scan& out) {
   const auto nibble = [&](size_t at) { return bytes[at / 2] >> (at % 2 * 4) & 15U; };
   for (size_t at = 0; at < 2 * size; ++at) {
     out.in_order[Scan::kLead + Scan::place(at)] =
@@ -58,6 +56,19 @@ void scan(const uint8_t* bytes, size_t size, Scan& out) {
     out.lengths[at] = static_cast<uint8_t>(length);
   }
 }
+
+}  // namespace
+}  // namespace unspool::stm
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace unspool::stm::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+#if HWY_TARGET == HWY_SCALAR
+
+void scan(const uint8_t* bytes, size_t size, Scan& out) { scan_portably(bytes, size, out); }
 
 #else
 
@@ -115,12 +126,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace unspool::stm {
 
-void Scan::fill(Bytes bytes) {
+void Scan::fill(Bytes bytes, bool portably) {
   // Whole vectors are read, so the end is padded.
   std::array<uint8_t, kRoom> padded;
   std::fill_n(std::ranges::copy(bytes, padded.begin()).out, 2 * 64, 0);
   for (const size_t parity : {0U, 1U}) std::fill_n(&in_order[place(parity)], kLead, 0);
-  UNSPOOL_DISPATCH(scan)(padded.data(), bytes.size(), *this);
+  (portably ? scan_portably : UNSPOOL_DISPATCH(scan))(padded.data(), bytes.size(), *this);
 }
 
 }  // namespace unspool::stm

@@ -18,8 +18,8 @@ struct Scan {
   static constexpr size_t kLead = 8;
   static constexpr unsigned kPerElement = 32;
 
-  // Scans `bytes`, at most kBytes + kMargin of them.
-  void fill(Bytes bytes);
+  // Scans `bytes`, at most kBytes + kMargin of them; `portably`, without vector instructions.
+  void fill(Bytes bytes, bool portably = false);
 
   // Where in `in_order` the 16 nibbles before nibble `end` are.
   static constexpr size_t place(size_t end) { return end % 2 * (kRoom + kLead) + end / 2; }

@@ -67,6 +67,7 @@ using Cases = std::vector<Case>;
 
 // A new group of cases is a file in cases/, a line here, and a line in main.cc.
 void add_coverage_cases(Cases& cases);
+void add_diff_cases(Cases& cases);
 void add_etm3_cases(Cases& cases);
 void add_etm4_cases(Cases& cases);
 void add_hard_cases(Cases& cases);

@@ -14,8 +14,9 @@ enum class Status {
   kDone = 0,    // perhaps with gaps
   kFailed = 1,  // unusable input, or nothing to answer with
   kUsage = 2,
-  kGaps = 3,   // under --strict
-  kUnder = 4,  // coverage, under --fail-under
+  kGaps = 3,       // under --strict
+  kUnder = 4,      // coverage, under --fail-under
+  kDifferent = 5,  // diff, under --exit-code
 };
 
 // The arguments are wrong, whatever the input holds.
@@ -59,6 +60,7 @@ std::unique_ptr<Command> coverage_command();
 std::unique_ptr<Command> calls_command();
 std::unique_ptr<Command> timeline_command();
 std::unique_ptr<Command> doctor_command();
+std::unique_ptr<Command> diff_command();
 std::unique_ptr<Command> compat_command();
 
 }  // namespace unspool::cli

@@ -33,6 +33,7 @@ class Job {
   // Closes the account of this capture and opens the request's next input. After the last it does
   // neither, and returns false: that account is for finish().
   bool next_input(const Account& account);
+  void open_next_with(const OpenOptions& options) { request_.open = options; }
 
   // What one input gives to a sum.
   struct Share {

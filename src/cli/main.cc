@@ -15,7 +15,7 @@ Status run(int argc, char** argv) {
     const std::unique_ptr<Command> commands[] = {
         info_command(),     packets_command(), decode_command(),   profile_command(),
         coverage_command(), calls_command(),   timeline_command(), record_command(argc, argv),
-        doctor_command(),   compat_command(),
+        diff_command(),     doctor_command(),  compat_command(),
     };
     Command* command = parse_arguments(commands, argc, argv);
     return command != nullptr ? command->run() : Status::kDone;

@@ -167,18 +167,7 @@ TEST(Itm, ListsPackets) {
 }
 
 TEST(Itm, ASyntheticStreamDecodesToItsWritesAndSplitsWithOrWithoutSyncs) {
-  for (const bool syncs : {false, true}) {
-    Lines expected;
-    const Capture capture = stream_of(
-        "itm", synthetic_itm(30'000, 1, syncs,
-                             [&](const Element& each) { expected.push_back(describe({}, each)); }));
-    EXPECT_EQ(checked(capture), expected);
-    const Account account =
-        capture.count({.threads = 2, .tuning = {.segment_bytes = 4000, .settle_bytes = 256}})
-            .account;
-    EXPECT_GE(account.segments, 3U);
-    EXPECT_EQ(account.rejected_segments, 0U);
-  }
+  for (const bool syncs : {false, true}) expect_writes_and_splits("itm", synthetic_itm, syncs);
 }
 
 TEST(Itm, AStreamEnteredAtAnyByteSoonAgreesWithTheWhole) {

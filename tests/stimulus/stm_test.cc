@@ -123,18 +123,7 @@ TEST(Stm, ListsPackets) {
 }
 
 TEST(Stm, ASyntheticStreamDecodesToItsWritesAndSplits) {
-  for (const bool gray : {false, true}) {
-    Lines expected;
-    const Capture capture = stream_of(
-        "stm", synthetic_stm(30'000, 1, gray,
-                             [&](const Element& each) { expected.push_back(describe({}, each)); }));
-    EXPECT_EQ(checked(capture), expected);
-    const Account account =
-        capture.count({.threads = 2, .tuning = {.segment_bytes = 4000, .settle_bytes = 256}})
-            .account;
-    EXPECT_GE(account.segments, 3U);
-    EXPECT_EQ(account.rejected_segments, 0U);
-  }
+  for (const bool gray : {false, true}) expect_writes_and_splits("stm", synthetic_stm, gray);
 }
 
 TEST(Stm, DamagedStreamsDecodeAlikeInEveryWay) {

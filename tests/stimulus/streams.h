@@ -27,6 +27,19 @@ inline Lines checked(const Capture& capture, const ReadOptions& options = {}) {
   return described(capture, options);
 }
 
+// `synthetic` is synthetic_itm or synthetic_stm, and `variant` its third argument.
+template <typename Synthetic>
+void expect_writes_and_splits(std::string_view protocol, Synthetic synthetic, bool variant) {
+  Lines expected;
+  const auto expect = [&](const Element& each) { expected.push_back(describe({}, each)); };
+  const Capture capture = stream_of(protocol, synthetic(30'000, 1, variant, expect));
+  EXPECT_EQ(checked(capture), expected);
+  const Account account =
+      capture.count({.threads = 2, .tuning = {.segment_bytes = 4000, .settle_bytes = 256}}).account;
+  EXPECT_GE(account.segments, 3U);
+  EXPECT_EQ(account.rejected_segments, 0U);
+}
+
 // With some bytes changed, some dropped, and some runs of `filler` put in.
 inline std::vector<uint8_t> damaged(std::vector<uint8_t> bytes, uint64_t seed, uint8_t filler) {
   std::mt19937_64 random(seed);

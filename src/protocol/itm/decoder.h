@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "protocol/alignment_state.h"
 #include "protocol/itm/packet.h"
 #include "protocol/protocol.h"
 
@@ -27,12 +28,6 @@ class State {
   bool operator==(const State&) const = default;
 
  private:
-  enum class Alignment : uint8_t {
-    kStart,  // nothing has been read
-    kAligned,
-    kDoubtful,  // after a damaged synchronisation packet
-    kLost,      // and that has been reported
-  };
   static constexpr uint8_t kNoComparator = 4;
 
   size_t read(const Chunk& chunk, bool at_end, Walker& walker);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "protocol/alignment_state.h"
 #include "protocol/protocol.h"
 #include "protocol/stm/packet.h"
 
@@ -27,13 +28,6 @@ class State {
   bool operator==(const State&) const = default;
 
  private:
-  enum class Alignment : uint8_t {
-    kStart,  // nothing has been read
-    kAligned,
-    kDoubtful,  // after a damaged ASYNC, which a VERSION would confirm
-    kLost,      // and that has been reported
-  };
-
   // Data, master, channel and null packets from nibble `at` on. Returns where it stopped.
   size_t decode_common(const Chunk& chunk, size_t at, Output& output);
   // False if the packet cannot be trusted to start here.

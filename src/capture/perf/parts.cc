@@ -4,7 +4,7 @@
 
 #include "capture/configure.h"
 #include "capture/image_check.h"
-#include "capture/perf/file.h"
+#include "capture/perf/loose_sideband.h"
 #include "capture/perf/perf.h"
 #include "capture/perf/replay.h"
 #include "capture/system/history_sideband.h"
@@ -32,10 +32,8 @@ void read_parts(const Input& input, const OpenOptions& options, CaptureData& cap
     throw Error({input.path, "sideband records cannot be read without their sample type",
                  "set SAMPLE_TYPE to the sample_type of the event that recorded them"});
   }
-  Header header;
-  header.attributes.push_back(
-      {.sample_type = *sample_type, .flags = uint64_t{1} << Attribute::kSampleIdAll});
-  Events events(header);
+  LooseSideband loose(*sample_type);
+  Events& events = loose.events;
   events.clock = {settings.number("TIME_SHIFT").value_or(0),
                   settings.number("TIME_MULT").value_or(1),
                   settings.number("TIME_ZERO").value_or(0)};
@@ -43,15 +41,8 @@ void read_parts(const Input& input, const OpenOptions& options, CaptureData& cap
   // The first file is the traced CPU's. The others change memory, but not what this CPU runs.
   int32_t cpu = 0;
   const std::vector<std::string> paths = absl::StrSplit(*settings.text("SIDEBAND"), ',');
-  for (const std::string& path : paths) {
-    read_records(
-        Buffer::map(path), path, header, [&](const Record& record) { events.add(record, cpu); },
-        capture.problems);
-    capture.files.push_back(path);
-    ++cpu;
-  }
-  events.finish();
-  report_lost_records(events, input.path, capture.problems);
+  for (const std::string& path : paths) loose.add_file(Buffer::map(path), path, cpu++, capture);
+  loose.finish(input.path, capture);
   if (const auto own = events.buffers.find({0, -1}); own != events.buffers.end()) {
     if (std::ranges::any_of(own->second.records, [](const AuxRecord& record) {
           return (record.flags & PERF_AUX_FLAG_TRUNCATED) != 0;
@@ -61,7 +52,7 @@ void read_parts(const Input& input, const OpenOptions& options, CaptureData& cap
   }
 
   ImageFinder finder(options, {input.path.parent_path()}, capture);
-  const std::shared_ptr<History> history = replay(header, events, "", finder, capture);
+  const std::shared_ptr<History> history = replay(loose.header, events, "", finder, capture);
   Viewpoint view{.cpu = 0, .clock = events.clock, .timed = events.timed};
   if (!events.timed) {
     view.stretches.push_back({UINT64_MAX, 0, UINT64_MAX, history->running(0, 0).tid,

@@ -8,6 +8,7 @@
 #include "capture/configure.h"
 #include "capture/image_check.h"
 #include "capture/perf/file.h"
+#include "capture/perf/loose_sideband.h"
 #include "capture/perf/replay.h"
 #include "capture/perf/session.h"
 #include "capture/raw/setup.h"
@@ -129,19 +130,11 @@ void read(const Input& input, const OpenOptions& options, CaptureData& capture) 
   }
   capture.kind = files.sidebands.empty() ? "bare trace" : "Intel PT with perf sideband";
 
-  perf::Header header;
-  header.attributes.push_back(
-      {.sample_type = type, .flags = uint64_t{1} << perf::Attribute::kSampleIdAll});
-  perf::Events events(header);
-  for (const File& file : files.sidebands) {
-    const auto add = [&](const perf::Record& record) {
-      events.add(record, number_after("-cpu", file.path));
-    };
-    capture.files.push_back(file.path);
-    perf::read_records(file.contents, file.path, header, add, capture.problems);
-  }
-  events.finish();
-  perf::report_lost_records(events, place, capture.problems);
+  perf::LooseSideband loose(type);
+  for (const File& file : files.sidebands)
+    loose.add_file(file.contents, file.path, number_after("-cpu", file.path), capture);
+  loose.finish(place, capture);
+  auto& [header, events] = loose;
   ImageFinder finder(options, {input.path, "x86_64"}, capture);
   const perf::Session session{place, header, events,
                               perf::replay(header, events, "", finder, capture), capture};

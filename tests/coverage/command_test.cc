@@ -147,10 +147,10 @@ TEST(Coverage, ReadsExcludesAsPeopleSaveThem) {
 
 TEST(Coverage, RemapsAndIncludesByDirectory) {
   const std::string moved = coverage_output(
-      "lcov", {sample(), "--remap", "/other=/x", "--remap", ".=/work/src/", "--include", "src"});
-  EXPECT_TRUE(has(moved, "SF:/work/src/queens.c\n"));
+      "lcov", {sample(), "--remap", "/other=/x", "--remap", ".=/project/src/", "--include", "src"});
+  EXPECT_TRUE(has(moved, "SF:/project/src/queens.c\n"));
   EXPECT_EQ(coverage_report({sample(), "--include", "queens.c:25-30"}).functions.size(), 1U);
-  expect_failure({sample(), "--remap", ".=/work/src", "--include", "rc"}, 1,
+  expect_failure({sample(), "--remap", ".=/project/src", "--include", "rc"}, 1,
                  "no source file matches rc");
   expect_failure({sample(), "--image", "kings"}, 1, "no image matches");
 }

@@ -35,7 +35,8 @@ const ProtocolType& protocol_type(std::string_view name) {
     if (type.name == wanted) return type;
     known += fmt::format("{}{}", known.empty() ? "" : ", ", type.name);
   }
-  // QEMU's forms are containers as well, so they are not in the table.
+  // QEMU's forms are not in the table, as settings alone cannot make their protocols. Each needs a
+  // survey of its file for the guest, its CPUs and its code, so capture/qemu makes them.
   known += ", etrace, qemu-log, qemu-simple, ascii-hex";
   throw Error({"", fmt::format("there is no protocol \"{}\"", name), "use one of " + known});
 }

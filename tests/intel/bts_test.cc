@@ -255,21 +255,42 @@ void write_as_bts(const Capture& pt, const std::string& path) {
   out << as_text(records.end(last->last_address()).bytes());
 }
 
-class BtsWorkload : public testing::TestWithParam<std::string> {};
-INSTANTIATE_TEST_SUITE_P(Large, BtsWorkload, testing::Values("zstd"));
-// Each is half a gigabyte of records; --gtest_also_run_disabled_tests runs these too.
-INSTANTIATE_TEST_SUITE_P(DISABLED_Large, BtsWorkload, testing::Values("sqlite", "lua"));
-
-TEST_P(BtsWorkload, GivesTheTruth) {
-  NEEDS_CORPUS();
-  const std::filesystem::path folder = corpus() / "workloads" / (GetParam() + "-x86_64");
-  const TempDir dir;
-  OpenOptions options{.elfs = {{folder / GetParam()}}, .protocol = "pt"};
-  write_as_bts(Capture::open(dir.write("pt", read_file(folder / "plain.pt.zst")), options),
-               dir / "bts");
+// The workload's PT trace, or its first `bytes`, and the same as BTS.
+std::pair<Capture, Capture> workload_as_bts(const std::string& name, const TempDir& dir,
+                                            size_t bytes = SIZE_MAX) {
+  const std::filesystem::path folder = corpus() / "workloads" / (name + "-x86_64");
+  OpenOptions options{.elfs = {{folder / name}}, .protocol = "pt"};
+  const Capture pt =
+      Capture::open(dir.write("pt", read_file(folder / "plain.pt.zst").substr(0, bytes)), options);
+  write_as_bts(pt, dir / "bts");
   options.protocol = "bts";
-  const Capture capture = Capture::open(dir / "bts", options);
-  EXPECT_EQ(difference_from_truth(capture, folder / "truth.json", {.threads = 2}, {1, 7}), "");
+  return {pt, Capture::open(dir / "bts", options)};
+}
+
+TEST(BtsWorkloadLarge, GivesTheTruth) {
+  NEEDS_CORPUS();
+  const TempDir dir;
+  EXPECT_EQ(
+      difference_from_truth(workload_as_bts("zstd", dir).second,
+                            corpus() / "workloads/zstd-x86_64/truth.json", {.threads = 2}, {1, 7}),
+      "");
+}
+
+// The whole of either would be half a gigabyte of records.
+TEST(BtsWorkloadLarge, GivesTheInstructionsOfAPtTracesStart) {
+  NEEDS_CORPUS();
+  for (const char* name : {"sqlite", "lua"}) {
+    const TempDir dir;
+    const auto [pt, bts] = workload_as_bts(name, dir, 500'000);
+    std::vector<uint64_t> expected = addresses(pt);
+    std::vector<uint64_t> found = addresses(bts, {.threads = 2});
+    // The end record is at the last branch, and need not say that it ran.
+    ASSERT_GT(expected.size(), 1'000'000U) << name;
+    expected.pop_back();
+    if (found.size() == expected.size() + 1) found.pop_back();
+    EXPECT_TRUE(found == expected) << name;
+    EXPECT_EQ(bts.count().account.faults, 0U) << name;
+  }
 }
 
 }  // namespace

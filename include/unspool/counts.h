@@ -11,7 +11,7 @@ namespace [[gnu::visibility("default")]] unspool {
 // How often one range ran. A branch's two directions are two ranges.
 struct RangeCount {
   Range range;
-  SpaceId space;
+  SpaceId space;  // the first of those that have this code at this address
   uint64_t count;
 
   bool operator==(const RangeCount&) const = default;

@@ -109,6 +109,10 @@ std::vector<MappingInfo> CodeMap::within(SpaceId space, uint64_t start, uint64_t
   return state_->spaces.within(space, start, end);
 }
 
+std::span<const MappingInfo> CodeMap::own_mappings(SpaceId space) const {
+  return state_->spaces.own(space);
+}
+
 Isa CodeMap::isa(SpaceId space, uint64_t address) const {
   const auto found = state_->spaces.find(space, address);
   if (!found) return Isa::kUnknown;

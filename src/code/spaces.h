@@ -20,6 +20,9 @@ class Spaces {
   // Both give only the parts of mappings that nothing covers.
   [[nodiscard]] std::optional<MappingInfo> find(SpaceId space, uint64_t address) const;
   [[nodiscard]] std::vector<MappingInfo> all(SpaceId space) const;
+  [[nodiscard]] std::span<const MappingInfo> own(SpaceId space) const {
+    return layers_.at(space).sized;
+  }
   // The parts of sized mappings that lie in [start, end).
   [[nodiscard]] std::vector<MappingInfo> within(SpaceId space, uint64_t start, uint64_t end) const;
   // The mapping of unknown size that may hold an address which find() does not know.

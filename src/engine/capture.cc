@@ -66,7 +66,7 @@ Reader Capture::read(const ReadOptions& options) const {
 }
 
 Counts Capture::count(const ReadOptions& options) const {
-  if (selects_parts(data_->selection) || options.targets) return count_listed(*this, options);
+  if (selects_parts(data_->selection)) return count_listed(*this, options);
   if (is_live()) return LiveStream(data_, options, true).count();
   return Pass(data_, options, true, false).count();
 }

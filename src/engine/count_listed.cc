@@ -1,7 +1,5 @@
 #include "engine/count_listed.h"
 
-#include <map>
-
 #include "engine/filter.h"
 #include "flow/tally.h"
 
@@ -13,13 +11,12 @@ Counts count_listed(const Capture& capture, ReadOptions options) {
   options.time = false;
   struct State {
     SpaceId space;
-    std::optional<std::pair<SpaceId, uint64_t>> branch;
+    std::optional<Spot> open_branch;
   };
   std::vector<State> states;
   for (const SourceInfo& source : capture.sources()) states.push_back({source.space});
 
-  Tally tally;
-  std::map<std::tuple<SpaceId, uint64_t, SpaceId, uint64_t>, uint64_t> targets;
+  Tally tally(options.targets);
   Reader reader = capture.read(options);
   while (const std::optional<Batch> batch = reader.next()) {
     State& state = states[batch->source];
@@ -28,24 +25,14 @@ Counts count_listed(const Capture& capture, ReadOptions options) {
       if (kind == ElementKind::kContext) state.space = element.context().space;
       if (kind == ElementKind::kException || kind == ElementKind::kBoundary ||
           kind == ElementKind::kFault) {
-        state.branch.reset();
+        state.open_branch.reset();
       }
-      if (kind != ElementKind::kRange) continue;
-      const Range& range = element.range();
-      tally.add(state.space, range, 1);
-      if (!options.targets) continue;
-      if (state.branch)
-        ++targets[{state.branch->first, state.branch->second, state.space, range.start}];
-      state.branch.reset();
-      if (range.taken && is_indirect(range.last))
-        state.branch = {state.space, range.last_address()};
+      if (kind == ElementKind::kRange)
+        tally.add_next(state.space, element.range(), state.open_branch, 1);
     }
   }
-  Counts counts{.ranges = tally.sorted(), .account = reader.account()};
-  for (const auto& [key, count] : targets) {
-    const auto& [from_space, from, to_space, to] = key;
-    counts.targets.push_back({from, to, from_space, to_space, count});
-  }
+  Counts counts = std::move(tally).counts(CodeMap::of(capture.code()));
+  counts.account = reader.account();
   return counts;
 }
 

@@ -9,12 +9,14 @@ void Feed::push(const Chunk& chunk, Walker& walker) {
   const size_t size = chunk.bytes.size();
   if (size == 0) return;
   walker.output().open_gap = carried_.open_gap;
+  walker.output().open_branch = carried_.open_branch;
   size_t done = bridge(chunk, walker);
   if (done < size) {
     done += decoder_->decode(chunk.from(done), walker);
     keep(chunk, done, size);
   }
   carried_.open_gap = std::exchange(walker.output().open_gap, std::nullopt);
+  carried_.open_branch = walker.output().open_branch;
   carried_.end = chunk.offset(size - 1) + 1;
 }
 
@@ -22,6 +24,7 @@ void Feed::finish(Walker& walker, const std::optional<Fault>& fault, uint64_t be
   carried_.end = std::max(carried_.end, begin);
   Output& output = walker.output();
   output.open_gap = carried_.open_gap;
+  output.open_branch = carried_.open_branch;
   decoder_->finish(rest(), carried_.end, walker);
   if (fault) output.fault(carried_.end, *fault);
   output.resumed(carried_.end);

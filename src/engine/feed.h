@@ -38,6 +38,7 @@ class Feed {
     std::vector<uint8_t> bytes;  // an incomplete packet
     std::vector<uint64_t> offsets;
     std::optional<Gap> open_gap;
+    std::optional<Spot> open_branch;
     uint64_t end = 0;  // the offset after the last byte pushed
 
     bool operator==(const Carried&) const = default;

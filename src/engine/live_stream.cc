@@ -12,7 +12,9 @@ LiveStream::LiveStream(std::shared_ptr<const CaptureData> capture, const ReadOpt
            {options.time && !counting, options.packets && !counting, options.tuning.careful},
            options.tuning,
            1,
-           counting},
+           counting,
+           {},
+           options.targets},
       before_waiting_(options.before_waiting),
       worker_(job_),
       ledger_(job_.capture->code),
@@ -55,7 +57,9 @@ std::optional<uint32_t> LiveStream::step() {
 Counts LiveStream::count() {
   while (next()) {
   }
-  return {.ranges = worker_.harvest().sorted(), .account = account()};
+  Counts counts = std::move(worker_.harvest()).counts(job_.capture->code);
+  counts.account = account();
+  return counts;
 }
 
 }  // namespace unspool

@@ -29,9 +29,7 @@ bool Numbering::count_on() {
     }
     const Recording& recording = *reached->portion->recording;
     if (std::exchange(recording_, &recording) != &recording) stop_at(reached->portion->begin);
-    for (const Element& element : reached->output->batch(0).elements) {
-      if (element.kind() == ElementKind::kRange) counted_ += element.range().count;
-    }
+    counted_ += reached->output->instructions();
     stop_at(reached->offset);
   }
   constexpr size_t kMostStops = 1 << 16;

@@ -53,33 +53,40 @@ Pass::Pass(std::shared_ptr<const CaptureData> capture, const ReadOptions& option
            options.tuning,
            thread_count(options, total_bytes_),
            counting,
-           std::move(portions)},
+           std::move(portions),
+           options.targets},
       progress_(options.progress),
       ledger_(job_.capture->code),
       scheduler_(job_, make_lanes(*job_.capture, lane_per_source)) {
   const size_t lanes = lane_per_source ? job_.capture->sources.size() : 1;
+  unfolders_.resize(lanes);
   for (size_t lane = 0; lane < lanes; ++lane) {
     stitchers_.emplace_back(job_, scheduler_, lane, ledger_);
   }
 }
 
 std::optional<Milestone> Pass::advance(size_t lane) {
-  if (!stitchers_[lane].next()) return std::nullopt;
-  if (progress_) progress_(ledger_.scanned_bytes(), total_bytes_);
-  return stitchers_[lane].milestone();
+  const std::optional<Milestone> reached = stitchers_[lane].next();
+  if (reached && progress_) progress_(ledger_.scanned_bytes(), total_bytes_);
+  return reached;
 }
 
 std::optional<Batch> Pass::next(size_t lane) {
-  while (const std::optional<Milestone> reached = advance(lane)) {
-    if (reached->output->size() != 0) return reached->output->batch(reached->portion->source);
+  Unfolder& unfolder = unfolders_[lane];
+  for (;;) {
+    if (const std::optional<Batch> batch = unfolder.next()) return batch;
+    const std::optional<Milestone> reached = advance(lane);
+    if (!reached) return std::nullopt;
+    unfolder.start(*reached->output, reached->portion->source);
   }
-  return std::nullopt;
 }
 
 Counts Pass::count() {
   while (next(0)) {
   }
-  return {.ranges = scheduler_.finish_counting().sorted(), .account = account()};
+  Counts counts = scheduler_.finish_counting();
+  counts.account = account();
+  return counts;
 }
 
 }  // namespace unspool

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/stitcher.h"
+#include "flow/passage.h"
 
 namespace unspool {
 
@@ -38,6 +39,7 @@ class Pass {
   Ledger ledger_;
   Scheduler scheduler_;
   std::deque<Stitcher> stitchers_;
+  std::vector<Unfolder> unfolders_;
 };
 
 }  // namespace unspool

@@ -58,7 +58,7 @@ std::unique_ptr<Task> Scheduler::take(size_t lane_index) {
 void Scheduler::retire(size_t lane, std::unique_ptr<Task> task, bool accepted) {
   const std::lock_guard lock(mutex_);
   if (accepted) {
-    lanes_[lane].splitter.accepted(task->reached - task->segment.begin, task->output->size());
+    lanes_[lane].splitter.accepted(task->reached - task->segment.begin, task->output->footprint());
   } else {
     lanes_[lane].splitter.rejected();
   }
@@ -66,12 +66,12 @@ void Scheduler::retire(size_t lane, std::unique_ptr<Task> task, bool accepted) {
   spare_outputs_.push_back(std::move(task->output));
 }
 
-const Tally& Scheduler::finish_counting() {
+Counts Scheduler::finish_counting() {
   ask_to_stop();
   Tally& sum = worker().harvest();  // while the others harvest theirs
   stop();
-  for (size_t i = 1; i < workers_.size(); ++i) sum.merge(workers_[i]->harvest());
-  return sum;
+  for (size_t i = 1; i < workers_.size(); ++i) sum.merge(std::move(workers_[i]->harvest()));
+  return std::move(sum).counts(job_.capture->code);
 }
 
 Task& Scheduler::plan(Lane& lane) {
@@ -90,6 +90,7 @@ Task* Scheduler::claim() {
       task.claimed = true;
       if (spare_outputs_.empty()) spare_outputs_.push_back(std::make_unique<Output>());
       task.output = std::move(spare_outputs_.back());
+      task.output->defers = true;
       spare_outputs_.pop_back();
       return &task;
     }

@@ -43,7 +43,7 @@ class Scheduler {
   // Gives a done task back, to reuse its memory and to learn from whether it was accepted.
   void retire(size_t lane, std::unique_ptr<Task> task, bool accepted);
   // Ends the threads, and sums what they counted.
-  const Tally& finish_counting();
+  Counts finish_counting();
 
  private:
   struct Lane {

@@ -11,7 +11,7 @@ constexpr uint64_t kBatchBytes = 4 << 20;
 
 }  // namespace
 
-std::optional<Batch> Stitcher::next() {
+std::optional<Milestone> Stitcher::next() {
   if (task_) scheduler_.retire(lane_, std::move(task_), true);
   output_.clear();
 
@@ -58,12 +58,11 @@ bool Stitcher::adopt() {
   return false;
 }
 
-Batch Stitcher::deliver(const Output& output, uint64_t reached) {
+Milestone Stitcher::deliver(const Output& output, uint64_t reached) {
   ledger_.add(segment_.source, output.gaps());
   ledger_.add_scanned(reached - position_);
   position_ = reached;
-  delivered_ = &output;
-  return output.batch(segment_.source);
+  return {segment_.portion, position_, &output};
 }
 
 }  // namespace unspool

@@ -13,7 +13,7 @@ namespace unspool {
 struct Milestone {
   const Portion* portion;
   uint64_t offset;       // the bytes before it are decoded
-  const Output* output;  // what those since the last Milestone gave
+  const Output* output;  // what those since the last Milestone gave; it defers
 };
 
 // Hands out one lane's elements in order. It holds the true state of the decoding, and takes a
@@ -21,16 +21,16 @@ struct Milestone {
 class Stitcher {
  public:
   Stitcher(const Job& job, Scheduler& scheduler, size_t lane, Ledger& ledger)
-      : job_(job), scheduler_(scheduler), lane_(lane), ledger_(ledger) {}
+      : job_(job), scheduler_(scheduler), lane_(lane), ledger_(ledger) {
+    output_.defers = true;
+  }
 
-  // Valid until the next call. It can be empty; nothing means the end.
-  std::optional<Batch> next();
-  // With the batch that next() last gave.
-  [[nodiscard]] Milestone milestone() const { return {segment_.portion, position_, delivered_}; }
+  // Valid until the next call. Its output can be empty; nothing means the end.
+  std::optional<Milestone> next();
 
  private:
   bool adopt();
-  Batch deliver(const Output& output, uint64_t reached);
+  Milestone deliver(const Output& output, uint64_t reached);
 
   const Job& job_;
   Scheduler& scheduler_;
@@ -42,7 +42,6 @@ class Stitcher {
   uint64_t position_ = 0;
   std::optional<Feed> feed_;  // at position_; none between recordings
   Output output_;
-  const Output* delivered_ = nullptr;
 };
 
 }  // namespace unspool

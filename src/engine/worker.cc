@@ -7,7 +7,7 @@ namespace {
 
 // A chunk and what it gives are to stay in the caches nearest the core.
 constexpr size_t kListingChunk = 4 << 10;
-constexpr size_t kCountingChunk = 16 << 10;
+constexpr size_t kSparseChunk = 16 << 10;
 // No byte takes a run more than eight times, so a run's 32-bit count cannot wrap in this many.
 constexpr uint64_t kHarvestPeriod = 128 << 20;
 
@@ -27,15 +27,17 @@ Walker& Worker::walker(const Protocol& protocol, Output& output, int weight) {
 uint64_t Worker::decode(Feed& feed, const Recording& recording, uint64_t from, uint64_t to,
                         Output& output, size_t enough, int weight) {
   Walker& own_walker = walker(*recording.protocol, output, weight);
-  const size_t usual = job_.counting ? kCountingChunk : kListingChunk;
-  const size_t step = job_.tuning.chunk_bytes != 0 ? job_.tuning.chunk_bytes : usual;
-  while (from < to && output.size() < enough) {
+  while (from < to && output.footprint() < enough) {
+    const size_t usual = job_.counting || sparse_ ? kSparseChunk : kListingChunk;
+    const size_t step = job_.tuning.chunk_bytes != 0 ? job_.tuning.chunk_bytes : usual;
+    const size_t before = output.footprint();
     // Round boundaries spare a framed stream from unpacking a frame twice.
     uint64_t until = std::min(to, (from / step + 1) * step);
     const std::optional<uint64_t> broken = recording.bytes->find_break(from, until);
     if (broken) until = *broken + 1;
     push(feed, recording.bytes->read(from, until, storage_), own_walker);
     if (broken) feed.restart(recording.protocol->decoder(job_.options), own_walker);
+    sparse_ = 2 * (output.footprint() - before) < until - from;
     from = until;
   }
   return from;
@@ -58,6 +60,7 @@ void Worker::push(Feed& feed, const Chunk& chunk, Walker& walker) {
 Tally& Worker::harvest() {
   for (const auto& each : walkers_) each->harvest();
   unharvested_bytes_ = 0;
+  tally_.sort();
   return tally_;
 }
 

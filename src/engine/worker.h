@@ -6,6 +6,7 @@
 
 #include "capture/capture_data.h"
 #include "engine/feed.h"
+#include "flow/tally.h"
 
 namespace unspool {
 
@@ -26,17 +27,18 @@ struct Job {
   unsigned threads = 1;
   bool counting = false;
   std::vector<Portion> portions;  // what is to be decoded: each source's in order
+  bool targets = false;           // when counting
 };
 
 // One thread's caches, and its share of the counts.
 class Worker {
  public:
-  explicit Worker(const Job& job) : job_(job) {}
+  explicit Worker(const Job& job) : job_(job), tally_(job.targets) { unseen_.defers = true; }
 
   // Ranges count `weight` times: 0 while a decoder settles, -1 to take them back.
   [[nodiscard]] Walker& walker(const Protocol& protocol, Output& output, int weight = 1);
-  // Decodes offsets [from, to), or stops early once `output` has `enough` elements. Returns the
-  // offset it reached.
+  // Decodes offsets [from, to), or stops early once `output` has a footprint of `enough`. Returns
+  // the offset it reached.
   uint64_t decode(Feed& feed, const Recording& recording, uint64_t from, uint64_t to,
                   Output& output, size_t enough, int weight = 1);
   // The same, with nothing kept but the state of `feed` and the effect on the counts.
@@ -55,6 +57,7 @@ class Worker {
   std::vector<std::unique_ptr<Walker>> walkers_;
   ChunkStorage storage_;
   Output unseen_;
+  bool sparse_ = false;  // the latest chunk gave little for its size
   uint64_t unharvested_bytes_ = 0;
 };
 

@@ -1,5 +1,12 @@
 #include "flow/block_graph.h"
 
+#include <absl/container/flat_hash_map.h>
+
+#include <optional>
+
+#include "base/word_hash.h"
+#include "code/isa/x86_shapes.h"
+
 namespace unspool {
 namespace {
 
@@ -10,11 +17,23 @@ bool is_zeroed(Bytes bytes) {
 
 }  // namespace
 
+struct BlockGraph::Caches {
+  absl::flat_hash_map<std::pair<uint64_t, uint32_t>, Block, WordHash> blocks;  // address and mode
+  X86Shapes shapes;
+};
+
+BlockGraph::BlockGraph(const CodeMap& code, const Rules& rules, size_t max_memory)
+    : code_(code), rules_(rules), max_memory_(max_memory), caches_(std::make_unique<Caches>()) {}
+
+BlockGraph::~BlockGraph() = default;
+
 Block BlockGraph::at(SpaceId space, Isa isa, uint64_t address) {
-  if (blocks_.capacity() * sizeof(*blocks_.begin()) > max_memory_) blocks_ = decltype(blocks_)();
+  auto& blocks = caches_->blocks;
+  if (blocks.capacity() * sizeof(*blocks.begin()) > max_memory_)
+    blocks = decltype(caches_->blocks)();
   const auto [entry, is_new] =
-      blocks_.try_emplace({address, space << 4 | static_cast<uint32_t>(isa)});
-  if (is_new) entry->second = scan(space, isa, address, UINT64_MAX);
+      blocks.try_emplace({address, space << 4 | static_cast<uint32_t>(isa)});
+  if (is_new) entry->second = scan(space, isa, address);
   return entry->second;
 }
 
@@ -26,7 +45,7 @@ Block BlockGraph::until(SpaceId space, Isa isa, uint64_t address, uint64_t limit
   return scan(space, isa, address, wanted);
 }
 
-Block BlockGraph::scan(SpaceId space, Isa isa, uint64_t address, uint64_t max_bytes) const {
+Block BlockGraph::scan(SpaceId space, Isa isa, uint64_t address, uint64_t max_bytes) {
   Block block{.range = {.start = address, .end = address, .isa = isa, .taken = true}};
   Range& range = block.range;
   const auto ended = [&block](BlockEnd end) {
@@ -39,9 +58,10 @@ Block BlockGraph::scan(SpaceId space, Isa isa, uint64_t address, uint64_t max_by
   while (range.end - address < max_bytes) {
     if (range.count == kMaxInstructions) return ended(BlockEnd::kTooLong);
     if (bytes.size() < kMaxInstructionSize) bytes = code_.bytes(space, range.end);
-    const Instruction instruction = bytes.size() < kMaxInstructionSize
-                                        ? code_.instruction(space, isa, range.end)
-                                        : classify(isa, bytes, range.end);
+    const Instruction instruction =
+        bytes.size() < kMaxInstructionSize ? code_.instruction(space, isa, range.end)
+        : isa == Isa::kX86_64              ? caches_->shapes.classify(bytes, range.end)
+                                           : classify(isa, bytes, range.end);
     if (instruction.validity == Validity::kCut) return ended(BlockEnd::kNoCode);
     if (instruction.validity == Validity::kUndefined || is_zeroed(bytes)) {
       return ended(BlockEnd::kUndefined);

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <cstdint>
-#include <utility>
+#include <memory>
 
-#include "base/word_hash.h"
 #include "code/code_map.h"
 #include "flow/rules.h"
 
@@ -34,22 +31,26 @@ class BlockGraph {
   static constexpr uint32_t kMaxInstructions = 1U << 17;
 
   // Starts afresh whenever it has grown to `max_memory` bytes.
-  BlockGraph(const CodeMap& code, const Rules& rules, size_t max_memory)
-      : code_(code), rules_(rules), max_memory_(max_memory) {}
+  BlockGraph(const CodeMap& code, const Rules& rules, size_t max_memory);
+  ~BlockGraph();
 
   [[nodiscard]] Block at(SpaceId space, Isa isa, uint64_t address);
   // The same, cut short after the instruction that reaches or passes `limit`.
   [[nodiscard]] Block until(SpaceId space, Isa isa, uint64_t address, uint64_t limit);
+  // As at(), for a caller who remembers the answer itself.
+  [[nodiscard]] Block scan(SpaceId space, Isa isa, uint64_t address,
+                           uint64_t max_bytes = UINT64_MAX);
 
  private:
-  [[nodiscard]] Block scan(SpaceId space, Isa isa, uint64_t address, uint64_t max_bytes) const;
+  struct Caches;
+
   [[nodiscard]] bool is_waypoint(InstructionKind kind) const;
   [[nodiscard]] bool may_be_predicated(SpaceId space, const Range& range) const;
 
   const CodeMap& code_;
   Rules rules_;
   size_t max_memory_;
-  absl::flat_hash_map<std::pair<uint64_t, uint32_t>, Block, WordHash> blocks_;  // address and mode
+  std::unique_ptr<Caches> caches_;
 };
 
 }  // namespace unspool

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <new>
 
+#include "flow/passage.h"
+
 namespace unspool {
 namespace {
 
@@ -17,6 +19,11 @@ Slice append(std::vector<T>& store, std::span<const T> items) {
 
 }  // namespace
 
+Output::Output() : passages_(std::make_unique<Passages>()) {}
+Output::Output(Output&&) noexcept = default;
+Output& Output::operator=(Output&&) noexcept = default;
+Output::~Output() = default;
+
 void Output::Free::operator()(Element* elements) const { operator delete(elements, kCacheLine); }
 
 Slice Output::store(std::span<const Field> fields) { return append(fields_, fields); }
@@ -27,6 +34,7 @@ void Output::fault(uint64_t offset, const Fault& fault) {
   resumed(offset);
   *extend(1) = Element(offset, fault);
   open_gap = Gap{fault, offset};
+  open_branch.reset();
 }
 
 void Output::close_gap(uint64_t offset) {
@@ -38,7 +46,20 @@ Batch Output::batch(uint32_t source) const {
   return {source, {elements_.get(), size()}, fields_, bytes_};
 }
 
+bool Output::empty() const { return size() == 0 && passages_->empty(); }
+
+uint64_t Output::instructions() const {
+  uint64_t sum = passages_->instructions();
+  for (const Element& element : batch(0).elements) {
+    if (element.kind() == ElementKind::kRange) sum += element.range().count;
+  }
+  return sum;
+}
+
+size_t Output::footprint() const { return size() + passages_->bytes() / sizeof(Element); }
+
 void Output::clear() {
+  passages_->clear();
   end_ = elements_.get();
   fields_.clear();
   bytes_.clear();

@@ -23,16 +23,33 @@ struct Gap {
   bool operator==(const Gap&) const = default;
 };
 
+// An address in one address space.
+struct Spot {
+  SpaceId space;
+  uint64_t address;
+
+  bool operator==(const Spot&) const = default;
+};
+
+class Passages;
+
 // Collects what a decoder says. Ranges go through the Walker, which may count them instead.
 class Output {
  public:
   // Elements that may be written past the reserved ones, so that short copies need no loop.
   static constexpr size_t kSlack = 4;
 
+  Output();
+  Output(Output&&) noexcept;
+  Output& operator=(Output&&) noexcept;
+  ~Output();
+
   template <typename Payload>
   void add(uint64_t offset, const Payload& payload) {
     static_assert(!std::is_same_v<Payload, Fault>, "use fault(), which also opens a gap");
     std::construct_at(extend(1), offset, payload);
+    if constexpr (std::is_same_v<Payload, Exception> || std::is_same_v<Payload, Boundary>)
+      open_branch.reset();
   }
   void event(uint64_t offset, const char* name, std::initializer_list<Field> fields = {},
              std::string_view text = {}) {
@@ -65,11 +82,21 @@ class Output {
 
   [[nodiscard]] size_t size() const { return static_cast<size_t>(end_ - elements_.get()); }
   [[nodiscard]] Batch batch(uint32_t source) const;
+  // These three take in the passages, as size() and batch() do not.
+  [[nodiscard]] bool empty() const;
+  [[nodiscard]] uint64_t instructions() const;
+  // In elements' worth of memory.
+  [[nodiscard]] size_t footprint() const;
+  [[nodiscard]] Passages& passages() { return *passages_; }
+  [[nodiscard]] const Passages& passages() const { return *passages_; }
   [[nodiscard]] std::span<const Gap> gaps() const { return gaps_; }
   void clear();
 
-  // It outlasts a chunk, so whoever feeds the decoder carries it over.
+  // These two outlast a chunk, so whoever feeds the decoder carries them over.
   std::optional<Gap> open_gap;
+  std::optional<Spot> open_branch;  // when counting targets: one whose target has yet to run
+  // Ranges may be kept as passages, so it has to be read with an Unfolder.
+  bool defers = false;
 
  private:
   struct Free {
@@ -86,6 +113,7 @@ class Output {
   std::vector<Field> fields_;
   std::vector<uint8_t> bytes_;
   std::vector<Gap> gaps_;
+  std::unique_ptr<Passages> passages_;
 };
 
 }  // namespace unspool

@@ -25,6 +25,14 @@ bool takes_outcome(const Block& block, const Rules& rules, Outcomes outcomes) {
 
 }  // namespace
 
+bool pushes_return(const Block& block, const Rules& rules) {
+  // A call to the next instruction only reads the program counter, and is never returned from.
+  const bool reads_pc = rules.traced == Traced::kDecisions &&
+                        block.range.last == InstructionKind::kCall &&
+                        block.target == block.range.end;
+  return is_call(block.range.last) && rules.return_stack != 0 && !reads_pc;
+}
+
 void Path::start(uint64_t address) {
   ranges.clear();
   calls.clear();
@@ -62,11 +70,8 @@ void Path::pass(const Block& block, bool taken, const Rules& rules) {
   if (range.count != 0) ranges.push_back(range);
   if (!range.branched()) return;
 
-  const bool direct = !is_indirect(range.last);
-  // A call to the next instruction only reads the program counter, and is never returned from.
-  const bool reads_pc = rules.traced == Traced::kDecisions && direct && block.target == range.end;
-  if (is_call(range.last) && rules.return_stack != 0 && !reads_pc) calls.push_back(range.end);
-  if (!direct) {
+  if (pushes_return(block, rules)) calls.push_back(range.end);
+  if (is_indirect(range.last)) {
     stop = stop_after(range.last);
     return;
   }

@@ -8,6 +8,9 @@
 
 namespace unspool {
 
+// Whether the trace unit pushes a return address when it takes the block's last instruction.
+[[nodiscard]] bool pushes_return(const Block& block, const Rules& rules);
+
 // A Run while it is being worked out, with all that it refers to.
 class Path {
  public:

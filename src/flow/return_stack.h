@@ -37,6 +37,11 @@ class ReturnStack {
     top_ += count;
   }
 
+  // From 0 for the latest, to below size().
+  [[nodiscard]] const Entry& peek(unsigned depth) const {
+    return ring_[(top_ - 1 - depth) % kRing];
+  }
+
   std::optional<Entry> pop() {
     floor_ = top_ - size();
     if (top_ == floor_) return std::nullopt;

@@ -1,8 +1,8 @@
 #include "flow/run_table.h"
 
-#include <sys/mman.h>
+#include <algorithm>
 
-#include <new>
+#include "base/pages.h"
 
 namespace unspool {
 namespace {
@@ -14,7 +14,33 @@ constexpr size_t kOverhang = 64;
 
 }  // namespace
 
-Run& RunTable::insert(const Run& run) {
+Run* RunTable::find_anywhere(uint64_t address, uint32_t tag) {
+  for (Run* run = view_.home(address, tag); run->tag != 0; ++run) {
+    if (run->address == address && with_space(run->tag ^ tag, 0) == 0 &&
+        grounds_.holds(tag_space(run->tag), tag_mode(tag))) {
+      return run;
+    }
+  }
+  return nullptr;
+}
+
+Run& RunTable::insert(const Run& traced, std::span<const Range> ranges) {
+  Run run = traced;
+  // A fault can come of what a space lacks.
+  uint64_t start = UINT64_MAX;
+  uint64_t end = 0;
+  for (const Range& range : run.stop < Stop::kNoCode ? ranges : std::span<const Range>()) {
+    start = std::min(start, range.start);
+    end = std::max(end, range.end > range.start ? range.end : UINT64_MAX);
+  }
+  uint32_t ground = start < end ? grounds_.of(tag_mode(run.tag), start, end) : Grounds::kNone;
+  if (ground == Grounds::kNone) ground = grounds_.only(tag_mode(run.tag));
+  view_.stamps_ = grounds_.stamps();
+  run.tag = with_space(run.tag, ground);
+  return place(run);
+}
+
+Run& RunTable::place(const Run& run) {
   // A run away from its home slot costs a mispredicted branch each time, so the table is kept
   // nearly empty for as long as that is cheap.
   const size_t sparseness = memory() < 8 * kHugePage ? 4 : 2;
@@ -29,26 +55,21 @@ Run& RunTable::insert(const Run& run) {
   const std::span<const Run> old = slots();
   allocate(64 - view_.shift_ + (memory() < kHugePage / 2 ? 2 : 1));
   for (const Run& kept : old) {
-    if (kept.tag != 0) insert(kept);
+    if (kept.tag != 0) place(kept);
   }
-  return insert(run);
+  return place(run);
 }
 
-void RunTable::clear() { allocate(kFirstBits); }
+void RunTable::clear() {
+  allocate(kFirstBits);
+  grounds_.clear();
+  view_.stamps_ = grounds_.stamps();
+}
 
 void RunTable::allocate(unsigned bits) {
   const size_t count = (size_t{1} << bits) + kOverhang;
-  const bool huge = count * sizeof(Run) >= kHugePage;
-  size_t size = count * sizeof(Run) + (huge ? kHugePage : 0);
-  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
-  memory_ = std::shared_ptr<void>(start, [size](void* at) { munmap(at, size); });
-  if (huge) {
-    // Look-ups land all over the table, and would miss the TLB with small pages.
-    std::align(kHugePage, count * sizeof(Run), start, size);
-    madvise(start, sizeof(Run) << bits, MADV_HUGEPAGE);
-  }
-  view_.slots_ = static_cast<Run*>(start);
+  memory_ = allocate_pages(count * sizeof(Run), 0);
+  view_.slots_ = static_cast<Run*>(memory_.get());
   view_.shift_ = 64 - bits;
   slot_count_ = count;
   used_ = 0;

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "flow/grounds.h"
 #include "flow/outcomes.h"
 #include "flow/position.h"
 
@@ -33,13 +34,16 @@ struct alignas(32) Run {
 
   uint64_t address;
   uint64_t next;
-  uint32_t tag;  // space, instruction set and outcomes; 0 in a free slot
+  uint32_t tag;  // as in a look-up, with its ground in place of the space; 0 in a free slot
   union {
     uint32_t path;   // when listing: the index of its first range
     uint32_t count;  // when counting: how often it ran, modulo 2^32
   };
   uint32_t calls;  // the index of the first return address that it leaves pushed
-  uint8_t range_count;
+  union {
+    uint8_t range_count;  // when listing
+    uint8_t last_size;    // when counting: of its last instruction; 0 if it has none
+  };
   uint8_t call_count;
   uint8_t used;  // outcomes
   Stop stop;
@@ -58,6 +62,10 @@ constexpr uint64_t tag_distance(uint32_t tag) {
   return (tag & low_mask(Run::kMaxOutcomes + 1)) - 1;
 }
 constexpr SpaceId tag_space(uint32_t tag) { return tag >> (Run::kMaxOutcomes + 4); }
+constexpr uint32_t with_space(uint32_t tag, SpaceId space) {
+  return (tag & low_mask(Run::kMaxOutcomes + 4)) | space << (Run::kMaxOutcomes + 4);
+}
+constexpr uint32_t tag_mode(uint32_t tag) { return tag & ~low_mask(Run::kMaxOutcomes + 1); }
 constexpr Isa tag_isa(uint32_t tag) { return static_cast<Isa>(tag >> (Run::kMaxOutcomes + 1) & 7); }
 constexpr Outcomes tag_outcomes(uint32_t tag) {
   return Outcomes::from_word(tag & low_mask(Run::kMaxOutcomes + 1));
@@ -74,8 +82,10 @@ class RunTable {
    public:
     [[nodiscard]] Run* find(uint64_t address, uint32_t tag) const {
       for (Run* run = home(address, tag);; ++run) {
-        if (run->address == address && run->tag == tag) [[likely]]
+        if (run->address == address && with_space(run->tag ^ tag, 0) == 0 &&
+            stamps_[tag_space(run->tag)] == tag_mode(tag)) [[likely]] {
           return run;
+        }
         if (run->tag == 0) return nullptr;
       }
     }
@@ -85,25 +95,37 @@ class RunTable {
 
     [[nodiscard]] Run* home(uint64_t address, uint32_t tag) const {
       // Two products, so that only one waits for the previous run's `next`.
-      return slots_ + ((address * 0x9e3779b97f4a7c15 + tag * 0xd6e8feb86659fd93) >> shift_);
+      return slots_ +
+             ((address * 0x9e3779b97f4a7c15 + with_space(tag, 0) * 0xd6e8feb86659fd93) >> shift_);
     }
 
     Run* slots_ = nullptr;
+    const uint32_t* stamps_ = nullptr;
     unsigned shift_ = 0;
   };
 
-  RunTable() { clear(); }
+  explicit RunTable(const CodeMap& code) : grounds_(code) { clear(); }
 
   [[nodiscard]] const View& view() const { return view_; }
-  Run& insert(const Run& run);
+  // As View::find(), for a run that was last taken in another space too.
+  [[nodiscard]] Run* find_anywhere(uint64_t address, uint32_t tag);
+  // `ranges` are the run's, and its tag is as in a look-up.
+  Run& insert(const Run& traced, std::span<const Range> ranges);
+  // A tag to look the run up with: that of the latest space where it was.
+  [[nodiscard]] uint32_t tag_of(const Run& run) const {
+    return with_space(run.tag, tag_space(view_.stamps_[tag_space(run.tag)]));
+  }
+  [[nodiscard]] bool full() const { return grounds_.size() + 2 > CodeMap::kMaxSpaces; }
   // Free ones too.
   [[nodiscard]] std::span<Run> slots() { return {view_.slots_, slot_count_}; }
   [[nodiscard]] size_t memory() const { return slot_count_ * sizeof(Run); }
   void clear();
 
  private:
+  Run& place(const Run& run);
   void allocate(unsigned bits);
 
+  Grounds grounds_;
   View view_;
   std::shared_ptr<void> memory_;
   size_t slot_count_ = 0;

@@ -1,6 +1,8 @@
 #include "flow/walker.h"
 
+#include "flow/phrase_book.h"
 #include "flow/stretch.h"
+#include "flow/tally.h"
 
 namespace unspool {
 namespace {
@@ -40,9 +42,21 @@ Walker::Walker(const CodeMap& code, const Rules& rules, const Tuning& tuning, Ta
       rules_(rules),
       tuning_(tuning),
       tally_(tally),
+      counts_targets_(tally != nullptr && tally->wants_targets()),
       blocks_(code, rules, tuning.cache_bytes / 4),
+      runs_(code),
       paths_(Output::kSlack),
       calls_(kCallPadding) {}
+
+Walker::~Walker() = default;
+
+PhraseBook& Walker::phrases(const Alphabet& alphabet) {
+  for (const auto& book : books_) {
+    if (&book->alphabet() == &alphabet) return *book;
+  }
+  return *books_.emplace_back(std::make_unique<PhraseBook>(code_, blocks_, rules_, alphabet,
+                                                           tuning_.cache_bytes / 2, tally_));
+}
 
 void Walker::jump(Position& position, uint64_t address, Isa isa, uint64_t offset) {
   position.isa = isa;
@@ -150,10 +164,20 @@ bool Walker::pass(Position& position, const Block& block, bool taken, uint64_t o
 
 void Walker::report(SpaceId space, const Range& range, uint64_t offset) {
   if (counting()) {
-    tally_->add(space, range, weight_);
+    tally_->add_next(space, range, output_->open_branch, weight_);
   } else {
     output_->add(offset, range);
   }
+}
+
+void Walker::count_target(const Run& run) {
+  if (run.last_size == 0) return;
+  const SpaceId space = tag_space(runs_.tag_of(run));
+  std::optional<Spot>& branch = output_->open_branch;
+  if (branch) tally_->add(*branch, {space, run.address}, weight_);
+  branch.reset();
+  if (run.stop >= Stop::kAfterJump && run.stop <= Stop::kPop)
+    branch = {space, run.next - run.last_size};
 }
 
 void Walker::lose(Position& position, FaultCause cause, uint64_t address, uint64_t offset,
@@ -193,10 +217,11 @@ void Walker::trace_run(uint64_t address, uint32_t tag) {
 }
 
 Run& Walker::remember(uint64_t address, uint32_t tag) {
+  if (Run* run = runs_.find_anywhere(address, tag)) return *run;
   // Each of these can double at the next step, and the blocks have a share too.
   const size_t memory =
       runs_.memory() + paths_.size() * sizeof(Range) + calls_.size() * sizeof(uint64_t);
-  if (memory > tuning_.cache_bytes / 2) {
+  if (memory > tuning_.cache_bytes / 2 || runs_.full()) {
     harvest();
     runs_.clear();
     paths_.resize(Output::kSlack);
@@ -215,16 +240,19 @@ Run& Walker::remember(uint64_t address, uint32_t tag) {
           .stop = path_.stop};
   // Counting keeps no ranges: harvest() works them out again, once.
   if (!counting()) run.path = append_padded(paths_, path_.ranges, Output::kSlack);
-  return runs_.insert(run);
+  if (counting() && !path_.ranges.empty()) run.last_size = path_.ranges.back().last_size;
+  return runs_.insert(run, path_.ranges);
 }
 
 void Walker::harvest() {
   if (!counting()) return;
+  for (const auto& book : books_) book->harvest();
   for (Run& run : runs_.slots()) {
     if (run.count == 0) continue;
-    trace_run(run.address, run.tag);
+    const uint32_t tag = runs_.tag_of(run);
+    trace_run(run.address, tag);
     for (const Range& range : path_.ranges) {
-      tally_->add(tag_space(run.tag), range, static_cast<int32_t>(run.count));
+      tally_->add(tag_space(tag), range, static_cast<int32_t>(run.count));
     }
     run.count = 0;
   }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "flow/block_graph.h"
@@ -15,19 +16,24 @@
 #include "flow/path.h"
 #include "flow/position.h"
 #include "flow/run_table.h"
-#include "flow/tally.h"
+#include "flow/tape.h"
 #include "unspool/tuning.h"
 
 namespace unspool {
+
+class PhraseBook;
+class Tally;
 
 class Walker {
  public:
   // Counts into `tally` if there is one, and lists otherwise.
   Walker(const CodeMap& code, const Rules& rules, const Tuning& tuning, Tally* tally);
+  ~Walker();
 
   [[nodiscard]] const CodeMap& code() const { return code_; }
   [[nodiscard]] const Rules& rules() const { return rules_; }
   [[nodiscard]] bool counting() const { return tally_ != nullptr; }
+  [[nodiscard]] int weight() const { return weight_; }
   [[nodiscard]] Output& output() const { return *output_; }
 
   // The trace gives an address. In an instruction set that is not walked, that is a fault.
@@ -59,6 +65,9 @@ class Walker {
   void lose(Position& position, FaultCause cause, uint64_t address, uint64_t offset,
             const char* detail = nullptr);
 
+  // For follow_phrases(). The alphabet must outlive the Walker.
+  [[nodiscard]] PhraseBook& phrases(const Alphabet& alphabet);
+
   // For a protocol's hot loop: look a run up in runs(), take() it, and act on its `stop`. On a miss
   // or an unusual stop, leave the packet to the calls above, and fetch runs() again afterwards.
   [[nodiscard]] RunTable::View runs() const { return runs_.view(); }
@@ -68,6 +77,8 @@ class Walker {
   void take(Run& run, uint64_t offset) {
     if constexpr (kCounting) {
       run.count += static_cast<uint32_t>(weight_);
+      if (counts_targets_) [[unlikely]]
+        count_target(run);
     } else {
       // Most runs are short, and copying a fixed number avoids a mispredicted loop exit.
       const size_t count = run.range_count;
@@ -95,11 +106,13 @@ class Walker {
     output_ = &output;
     weight_ = weight;
   }
-  // Moves the runs' counts to the tally. Due before any run can have been taken 2^31 times.
+  // Moves the runs' and phrases' counts to the tally. Due before any can have been taken 2^31
+  // times.
   void harvest();
 
  private:
   unsigned advance(Position& position, Outcomes outcomes, uint64_t offset);
+  void count_target(const Run& run);
   void take_path(Position& position, uint64_t offset);
   void trace_run(uint64_t address, uint32_t tag);
   void arrive(Position& position, Stop stop, uint64_t next, uint64_t offset);
@@ -108,6 +121,7 @@ class Walker {
   Rules rules_;
   Tuning tuning_;
   Tally* tally_;
+  bool counts_targets_;
   Output* output_ = nullptr;
   int weight_ = 1;
 
@@ -116,6 +130,7 @@ class Walker {
   Path path_;                 // scratch
   std::vector<Range> paths_;  // both end in padding, as they are read in fixed amounts
   std::vector<uint64_t> calls_;
+  std::vector<std::unique_ptr<PhraseBook>> books_;
 };
 
 }  // namespace unspool

@@ -143,19 +143,25 @@ struct Record {
 
 struct Result {
   std::vector<Record> records;
-  Tally tally;
+  Tally tally{true};
   Account account;
 };
 
 Result record(const Capture& capture, const ReadOptions& options, bool tally) {
   Result result;
+  std::vector<std::optional<Spot>> open_branches(capture.sources().size());
   result.account = for_each_element(
       capture, options, [&](const Batch& batch, const Element& element, SpaceId space) {
         const bool is_range = element.kind() == ElementKind::kRange;
         result.records.push_back({batch.source, element.offset(),
                                   is_range ? element.range() : Range{},
                                   is_range ? "" : test::describe(batch, element)});
-        if (is_range && tally) result.tally.add(space, element.range(), 1);
+        std::optional<Spot>& open_branch = open_branches[batch.source];
+        if (is_range && tally) result.tally.add_next(space, element.range(), open_branch, 1);
+        if (element.kind() == ElementKind::kException || element.kind() == ElementKind::kBoundary ||
+            element.kind() == ElementKind::kFault) {
+          open_branch.reset();
+        }
       });
   return result;
 }
@@ -240,16 +246,19 @@ std::string difference_between_ways(const Capture& capture, const ReadOptions& o
   ReadOptions tuned = options;
   tuned.threads = 1;
   tuned.tuning = {.careful = true};
-  const Result expected = record(capture, tuned, true);
-  const std::vector<RangeCount> counts = expected.tally.sorted();
+  Result expected = record(capture, tuned, true);
+  const Counts counts = std::move(expected.tally).counts(CodeMap::of(capture.code()));
   for (const Way& way : ways) {
     tuned.threads = way.threads;
     tuned.tuning = way.tuning;
     std::string found = difference(expected, record(capture, tuned, false));
     if (found.empty() && !options.packets) {
+      tuned.targets = &way != ways;  // once without
       const Counts counted = capture.count(tuned);
-      found = counted.ranges != counts ? "the counts differ from the listing"
-                                       : difference(expected.account, counted.account);
+      found = difference(expected.account, counted.account);
+      if (counted.ranges != counts.ranges) found = "the counts differ from the listing";
+      if (tuned.targets && counted.targets != counts.targets)
+        found = "the targets differ from the listing";
     }
     if (!found.empty()) return fmt::format("{}: {}", way.name, found);
   }

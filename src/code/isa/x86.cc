@@ -68,7 +68,11 @@ Instruction classify_x86(Isa isa, Bytes bytes, uint64_t address) {
   if (status == ZYDIS_STATUS_NO_MORE_DATA) return kCutInstruction;
   if (!ZYAN_SUCCESS(status))
     return isa == Isa::kX86_64 ? classify_newer_x86(bytes) : kUndecodableX86;
+  return classify_decoded_x86(decoded, isa, address);
+}
 
+Instruction classify_decoded_x86(const ZydisDecodedInstruction& decoded, Isa isa,
+                                 uint64_t address) {
   Instruction result{.size = decoded.length, .kind = kind_of(decoded)};
   if (result.kind == kJump || result.kind == kCall) {
     result.conditional = result.kind == kJump && decoded.mnemonic != ZYDIS_MNEMONIC_JMP;

@@ -2,7 +2,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "unspool/element.h"
+#include "code/isa/instruction.h"
 
 namespace unspool {
 
@@ -19,5 +19,8 @@ namespace unspool {
   ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MPX, ZYAN_FALSE);
   return decoder;
 }
+
+[[nodiscard]] Instruction classify_decoded_x86(const ZydisDecodedInstruction& decoded, Isa isa,
+                                               uint64_t address);
 
 }  // namespace unspool

@@ -1,10 +1,42 @@
 #include "protocol/etm4/hot_loop.h"
 
+#include "protocol/etm4/scan.h"
+#include "protocol/phrase_loop.h"
+
 namespace unspool::etm4 {
 namespace {
 
 // A header, and the eight bytes that are loaded after it.
 constexpr size_t kLookAhead = 9;
+
+// Address packets in one instruction set.
+struct Addresses {
+  const AddressForms* forms;
+  std::array<Address, 3> latest;
+  uint64_t thumb;
+  const uint8_t* bytes = nullptr;
+
+  bool read(size_t place, uint64_t& target) const {
+    const auto payload = load<uint64_t>(bytes + place + 1);
+    const AddressForm& form = (*forms)[bytes[place] & 0xf][bit(payload, 7)];
+    const Address address = form.apply(latest[form.earlier], payload);
+    target = without_isa(address);
+    return (address & 1) == thumb;
+  }
+  void accept(uint64_t target) { latest = {target | thumb, latest[0], latest[1]}; }
+};
+
+// Returns how many bytes it consumed.
+size_t take_phrases(const Chunk& chunk, Parser& parser, Flow& flow, Walker& walker) {
+  Position& position = flow.position();
+  AddressHistory& history = parser.history();
+  Addresses addresses{&kAddressForms[history.aarch32], history.latest, position.isa == Isa::kT32};
+  const PhrasesTaken taken = follow_phrases(chunk, choose_scan(!flow.wants_time()), kAlphabet,
+                                            position, addresses, walker);
+  history.latest = addresses.latest;
+  if (taken.last_symbol != 0) flow.walked() = taken.last_symbol != Tape::kTarget;
+  return taken.bytes;
+}
 
 // Where the loop stopped: after an atom packet, if some of its atoms are `left`.
 struct Exit {
@@ -109,7 +141,9 @@ Exit run(const Chunk& chunk, size_t from, Parser& parser, Flow& flow, Walker& wa
 
 size_t run_hot_loop(const Config& config, const Chunk& chunk, size_t from, Parser& parser,
                     Flow& flow, Walker& walker) {
-  if (chunk.bytes.size() <= kLookAhead) return from;
+  // Phrases start from a known place, which the next packet or so will give.
+  if (!flow.position().known() || chunk.bytes.size() <= kLookAhead) return from;
+  from += take_phrases(chunk.from(from), parser, flow, walker);
   constexpr std::array kLoops = {run<false, false>, run<false, true>, run<true, false>,
                                  run<true, true>};
   const auto loop = kLoops[2 * walker.counting() + config.return_stack];

@@ -102,8 +102,10 @@ class FlowDecoder {
 
   // hot_loop.cc
   [[nodiscard]] bool is_steady() const;
-  // Returns how many bytes it consumed.
+  // These return how many bytes they consumed.
   size_t run_hot_loop(const Chunk& chunk, Walker& walker);
+  size_t take_phrases(const Chunk& chunk, Walker& walker);
+  size_t take_phrases_in_time(const Chunk& chunk, Walker& walker);
   template <bool kCounting, bool kTimed>
   size_t hot_loop(const Chunk& chunk, Walker& walker);
 

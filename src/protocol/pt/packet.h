@@ -121,10 +121,15 @@ constexpr Outcomes tnt_outcomes(uint64_t payload) {
 
 // By the IPBytes field. 5 and 7 are reserved.
 inline constexpr std::array<uint8_t, 8> kIpSize = {0, 2, 4, 6, 6, 0, 8, 0};
+inline constexpr auto kIpMask = [] {
+  std::array<uint64_t, 8> masks{};
+  for (size_t i = 0; i < masks.size(); ++i) masks[i] = low_mask(8 * kIpSize[i]);
+  return masks;
+}();
 
 constexpr uint64_t expand_ip(unsigned ip_bytes, uint64_t payload, uint64_t last_ip) {
-  return ip_bytes == 3 ? sign_extend(payload, 48)
-                       : replace_low(last_ip, payload, 8 * kIpSize[ip_bytes]);
+  if (ip_bytes == 3) return sign_extend(payload, 48);
+  return last_ip ^ ((last_ip ^ payload) & kIpMask[ip_bytes]);
 }
 
 }  // namespace unspool::pt

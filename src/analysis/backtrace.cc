@@ -74,12 +74,12 @@ class Unwinder final : public CallObserver {
     if (at.piece == trail_.cells()) at = {at.piece - 1, UINT32_MAX};
     last_ = at.piece;
     const std::shared_ptr<const Cell> cell = trail_.cell(last_);
-    Spot end{at.element, at.instruction};
+    Station end{at.element, at.instruction};
     // The stack hears of a call or a return when the instruction after it comes.
     if (const Element* element = cursor.element()) {
       const bool inside = element->kind() == ElementKind::kRange &&
                           at.instruction + 1 < cell->elements()[at.element].range().count;
-      end = inside ? Spot{at.element, at.instruction + 1} : Spot{at.element + 1};
+      end = inside ? Station{at.element, at.instruction + 1} : Station{at.element + 1};
     }
     tail_ =
         cut(course.capture.code(), trail_.context(cell->before).space, cell->elements(), {}, end)
@@ -174,7 +174,7 @@ class Unwinder final : public CallObserver {
     if (!entrance) return std::nullopt;
     for (auto [index, number] = *entrance; index < trail_.cells(); ++index) {
       const std::shared_ptr<const Cell> cell = trail_.cell(index);
-      const Spot spot = find_spot(cell->elements(), number);
+      const Station spot = find_spot(cell->elements(), number);
       if (number < cell->instructions)
         return course_.in_window({index, spot.element, spot.instruction});
       number -= cell->instructions;

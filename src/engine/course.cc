@@ -43,7 +43,7 @@ Mark Course::locate(uint64_t cell, uint64_t number) {
   for (; cell < trail.cells(); ++cell) {
     const std::shared_ptr<const Cell> here = trail.cell(cell);
     if (number < here->instructions) {
-      const Spot spot = find_spot(here->elements(), number);
+      const Station spot = find_spot(here->elements(), number);
       return {cell, spot.element, spot.instruction};
     }
     number -= here->instructions;
@@ -54,8 +54,10 @@ Mark Course::locate(uint64_t cell, uint64_t number) {
 Course::Edge Course::trim(uint64_t index) {
   const std::shared_ptr<const Cell> whole = trail.cell(index);
   const Batch batch = whole->output.batch(0);
-  const Spot from = index == begin_.piece ? Spot{begin_.element, begin_.instruction} : Spot{};
-  const Spot to = index == end_.piece ? Spot{end_.element, end_.instruction} : Spot{UINT32_MAX};
+  const Station from =
+      index == begin_.piece ? Station{begin_.element, begin_.instruction} : Station{};
+  const Station to =
+      index == end_.piece ? Station{end_.element, end_.instruction} : Station{UINT32_MAX};
   Cutting cutting =
       cut(capture.code(), trail.context(whole->before).space, batch.elements, from, to);
 

@@ -74,7 +74,7 @@ bool Cursor::to_number(uint64_t number) {
   const auto [cell, before] = course.numbering.find(number);
   std::optional<Mark> mark;
   if (cell != course.trail.cells()) {
-    const Spot spot = find_spot(course.trail.cell(cell)->elements(), number - before);
+    const Station spot = find_spot(course.trail.cell(cell)->elements(), number - before);
     mark = course.in_window({cell, spot.element, spot.instruction});
   }
   mark ? to(*mark) : to_end();
@@ -149,8 +149,8 @@ uint64_t Cursor::move(Way way, uint64_t instructions) {
     }
     ahead = state.piece.instructions;
   }
-  const Spot spot = find_spot(state.elements(),
-                              forward ? state.piece.instructions - ahead + left - 1 : ahead - left);
+  const Station spot = find_spot(
+      state.elements(), forward ? state.piece.instructions - ahead + left - 1 : ahead - left);
   state.mark = {state.mark.piece, spot.element, spot.instruction};
   return instructions;
 }

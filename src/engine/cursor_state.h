@@ -57,7 +57,7 @@ struct Cursor::State {
   State& loaded();
   bool enter(uint64_t index, Way way);
   [[nodiscard]] std::span<const Element> elements() const { return piece.batch.elements; }
-  [[nodiscard]] Spot spot() const { return {mark.element, mark.instruction}; }
+  [[nodiscard]] Station spot() const { return {mark.element, mark.instruction}; }
   // Of the element that it is on; 0 unless that is a Range.
   [[nodiscard]] uint32_t count() const {
     if (mark.element == elements().size()) return 0;

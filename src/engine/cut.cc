@@ -30,7 +30,7 @@ std::optional<Element> cut_data(const Element& element, uint32_t from, uint32_t 
   return Element(element.offset(), data);
 }
 
-Spot find_spot(std::span<const Element> elements, uint64_t number) {
+Station find_spot(std::span<const Element> elements, uint64_t number) {
   uint32_t index = 0;
   for (; index < elements.size(); ++index) {
     if (elements[index].kind() != ElementKind::kRange) continue;
@@ -40,7 +40,7 @@ Spot find_spot(std::span<const Element> elements, uint64_t number) {
   return {index};
 }
 
-uint64_t instructions_before(std::span<const Element> elements, Spot spot) {
+uint64_t instructions_before(std::span<const Element> elements, Station spot) {
   uint64_t count = spot.instruction;
   for (const Element& element : elements.first(spot.element)) {
     if (element.kind() == ElementKind::kRange) count += element.range().count;
@@ -48,8 +48,8 @@ uint64_t instructions_before(std::span<const Element> elements, Spot spot) {
   return count;
 }
 
-Cutting cut(const Code& code, SpaceId space, std::span<const Element> elements, Spot from,
-            Spot to) {
+Cutting cut(const Code& code, SpaceId space, std::span<const Element> elements, Station from,
+            Station to) {
   Cutting result;
   const auto add = [&result](const std::optional<Element>& element, uint32_t origin) {
     if (!element) return;
@@ -64,7 +64,7 @@ Cutting cut(const Code& code, SpaceId space, std::span<const Element> elements, 
     const ElementKind kind = element.kind();
     if (kind == ElementKind::kContext) space = element.context().space;
     if (i < from.element) continue;
-    const bool inside = Spot{i} < to;
+    const bool inside = Station{i} < to;
     if (!inside && (end == UINT32_MAX || kind == ElementKind::kRange)) break;
     if (kind == ElementKind::kRange) {
       const Range& range = element.range();

@@ -20,16 +20,16 @@ namespace unspool {
 [[nodiscard]] std::optional<Element> cut_data(const Element& element, uint32_t from, uint32_t to);
 
 // Just before an element, or before one instruction of it.
-struct Spot {
+struct Station {
   uint32_t element = 0;
   uint32_t instruction = 0;
 
-  auto operator<=>(const Spot&) const = default;
+  auto operator<=>(const Station&) const = default;
 };
 
 // Before instruction `number` of those in `elements`; after them all if there are too few.
-[[nodiscard]] Spot find_spot(std::span<const Element> elements, uint64_t number);
-[[nodiscard]] uint64_t instructions_before(std::span<const Element> elements, Spot spot);
+[[nodiscard]] Station find_spot(std::span<const Element> elements, uint64_t number);
+[[nodiscard]] uint64_t instructions_before(std::span<const Element> elements, Station spot);
 
 struct Cutting {
   std::vector<Element> elements;
@@ -38,6 +38,6 @@ struct Cutting {
 
 // What lies between two spots. `space` is in force before the first of all `elements`.
 [[nodiscard]] Cutting cut(const Code& code, SpaceId space, std::span<const Element> elements,
-                          Spot from, Spot to);
+                          Station from, Station to);
 
 }  // namespace unspool

@@ -60,8 +60,8 @@ class Excerpts {
   void list_between(Cursor at, const Mark& end) {
     for (Mark mark = at.mark(); mark < end; mark = at.mark()) {
       Batch batch = at.piece().batch;
-      const Spot until =
-          mark.piece == end.piece ? Spot{end.element, end.instruction} : Spot{UINT32_MAX};
+      const Station until =
+          mark.piece == end.piece ? Station{end.element, end.instruction} : Station{UINT32_MAX};
       uint32_t thread = at.context().thread;
       std::vector<Element> kept;
       const Cutting cutting = cut(capture_.code, at.piece().context.space, batch.elements,

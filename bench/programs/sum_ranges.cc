@@ -2,7 +2,9 @@
 // how many instructions ran and, if there are any, how many messages were sent.
 //
 //   sum_ranges INPUT [--elf FILE[@ADDRESS]] [--symfs DIR] [--protocol NAME] [--time yes] [-j N]
+//              [--backward yes]
 #include <unspool/capture.h>
+#include <unspool/cursor.h>
 
 #include <iostream>
 
@@ -10,6 +12,7 @@ int main(int argc, char** argv) try {
   if (argc % 2 != 0) throw std::invalid_argument("give an input, and options with their values");
   unspool::OpenOptions open;
   unspool::ReadOptions read{.time = false};
+  bool backward = false;  // the first source, with a cursor
   for (int i = 2; i < argc; i += 2) {
     const std::string option = argv[i];
     const std::string value = argv[i + 1];
@@ -24,6 +27,8 @@ int main(int argc, char** argv) try {
       open.protocol = value;
     else if (option == "--time")
       read.time = value == "yes";
+    else if (option == "--backward")
+      backward = value == "yes";
     else if (option == "-j")
       read.threads = static_cast<unsigned>(std::stoul(value));
     else
@@ -32,6 +37,17 @@ int main(int argc, char** argv) try {
 
   uint64_t instructions = 0;
   uint64_t messages = 0;
+  if (backward) {
+    unspool::Cursor cursor(unspool::Capture::open(argv[1], open), 0, read);
+    cursor.to_end();
+    do {
+      const auto elements = cursor.piece().batch.elements;
+      for (auto each = elements.rbegin(); each != elements.rend(); ++each)
+        if (each->kind() == unspool::ElementKind::kRange) instructions += each->range().count;
+    } while (cursor.turn(unspool::Way::kBackward));
+    std::cout << instructions << '\n';
+    return 0;
+  }
   unspool::Reader reader = unspool::Capture::open(argv[1], open).read(read);
   while (const auto batch = reader.next()) {
     for (const unspool::Element& element : batch->elements) {

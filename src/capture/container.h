@@ -12,7 +12,8 @@ namespace unspool {
 struct Input {
   std::filesystem::path path;
   bool is_directory = false;
-  Buffer contents;  // of a file or of standard input
+  Buffer contents;         // of a file or of standard input
+  bool is_mapped = false;  // `contents` are all of a Buffer::map
 };
 
 // One kind of input. A new one is a folder, and a line in the table in open.cc.

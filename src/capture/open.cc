@@ -162,7 +162,7 @@ std::shared_ptr<CaptureData> open_capture(const std::string& input, const OpenOp
   std::error_code ignored;
   if (input == "-" && std::filesystem::is_regular_file("/dev/stdin", ignored) &&
       lseek(STDIN_FILENO, 0, SEEK_CUR) == 0) {
-    read_stored({input, false, Buffer::map("/dev/stdin")}, options, *capture);
+    read_stored({input, false, Buffer::map("/dev/stdin"), true}, options, *capture);
   } else if (input.starts_with(live::kListen)) {
     qemu::listen(input, options, *capture);
     keep_selected(options.selection, input, *capture);
@@ -171,7 +171,7 @@ std::shared_ptr<CaptureData> open_capture(const std::string& input, const OpenOp
   } else if (std::filesystem::is_directory(input, ignored)) {
     read_stored({input, true}, options, *capture);
   } else {
-    read_stored({input, false, Buffer::map(input)}, options, *capture);
+    read_stored({input, false, Buffer::map(input), true}, options, *capture);
   }
   return capture;
 }

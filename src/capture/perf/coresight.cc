@@ -252,7 +252,10 @@ void add_coresight_sources(const Session& session, Fields info, const OpenOption
   std::ranges::stable_sort(fragments, {}, [](const Fragment& each) { return each.record.time; });
 
   SourceMaker maker(session, std::move(described), options);
-  for (const Fragment& fragment : fragments) maker.add(fragment);
+  for (const Fragment& fragment : fragments) {
+    maker.add(fragment);
+    if (session.shedder != nullptr) session.shedder->passed(fragment.bytes.size());
+  }
   maker.finish();
 }
 

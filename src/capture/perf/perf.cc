@@ -7,6 +7,7 @@
 #include "capture/perf/file.h"
 #include "capture/perf/replay.h"
 #include "capture/perf/session.h"
+#include "capture/shedder.h"
 
 namespace unspool::perf {
 namespace {
@@ -48,8 +49,12 @@ void read(const Input& input, const OpenOptions& options, CaptureData& capture) 
   const Buffer file = input.is_directory ? Buffer::map(place) : input.contents;
   Header header;
   Events events(header);
-  read_file(
-      file, place, header, [&](const Record& record) { events.add(record); }, capture.problems);
+  const Shedder shedder({place, false, file, input.is_directory || input.is_mapped});
+  const auto add = [&](const Record& record) {
+    events.add(record);
+    shedder.reached(record.body);
+  };
+  read_file(file, place, header, add, capture.problems);
   events.finish();
   capture.kind = header.simpleperf ? "simpleperf recording" : "perf recording";
 
@@ -78,8 +83,9 @@ void read(const Input& input, const OpenOptions& options, CaptureData& capture) 
   prepare_intel_clock(events);
   const std::vector<Problem> damage = capture.problems;
   const Session session{
-      place, header, events,
-      replay(header, events, in_directory ? directory / "." : "", finder, capture), capture};
+      place,   header,
+      events,  replay(header, events, in_directory ? directory / "." : "", finder, capture),
+      capture, &shedder};
   kSourceMakers[type - 1](session, info, options);
   if (capture.sources.empty()) {
     capture.problems = damage;

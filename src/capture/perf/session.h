@@ -4,6 +4,7 @@
 #include <string>
 
 #include "capture/perf/events.h"
+#include "capture/shedder.h"
 #include "capture/system/history_sideband.h"
 
 namespace unspool::perf {
@@ -15,6 +16,7 @@ struct Session {
   const Events& events;
   std::shared_ptr<History> history;
   CaptureData& capture;
+  const Shedder* shedder = nullptr;  // to be told of trace that is read through
 
   // When the kernel first says that tracing started, on `cpu` if that is not -1; 0 if it does not.
   [[nodiscard]] uint64_t first_start(int32_t cpu) const;

@@ -52,7 +52,7 @@ class RecordReader {
  public:
   RecordReader(const Input& input, const OpenOptions& options, CaptureData& capture)
       : name_(input.path),
-        file_(name_, input.contents),
+        file_(name_, input.contents, input.is_mapped),
         size_(input.contents.size()),
         options_(options),
         capture_(capture),

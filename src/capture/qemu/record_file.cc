@@ -6,6 +6,8 @@
 #include <optional>
 #include <system_error>
 
+#include "capture/shedder.h"
+
 namespace unspool::qemu {
 namespace {
 
@@ -37,7 +39,7 @@ Buffer without_padding(const Buffer& flow) {
 
 bool is_record_file(Bytes bytes) { return as_text(bytes).starts_with(RECORD_MAGIC); }
 
-RecordFile::RecordFile(const std::string& file, const Buffer& contents) {
+RecordFile::RecordFile(const std::string& file, const Buffer& contents, bool is_mapped) {
   const Bytes bytes = contents.bytes();
   if (bytes.size() < sizeof header || !is_record_file(bytes))
     throw Error({file, "has no whole header of a recording", "record or copy it again"});
@@ -60,6 +62,7 @@ RecordFile::RecordFile(const std::string& file, const Buffer& contents) {
                         "copy all of it"});
   }
 
+  const Shedder shedder({file, false, contents, is_mapped});
   std::optional<uint64_t> damage;
   for (uint64_t at = kRecordAlignment; at + sizeof(RecordChunk) <= bytes.size();) {
     auto chunk = load<RecordChunk>(&bytes[at]);
@@ -85,6 +88,7 @@ RecordFile::RecordFile(const std::string& file, const Buffer& contents) {
       }
     }
     at += chunk.size;
+    shedder.passed(chunk.size);
   }
   if (damage) {
     problems.push_back({fmt::format("{}+{:#x}", file, *damage), "this chunk is damaged",

@@ -37,7 +37,7 @@ struct RecordFile {
   };
 
   // Throws Error.
-  RecordFile(const std::string& file, const Buffer& contents);
+  RecordFile(const std::string& file, const Buffer& contents, bool is_mapped = false);
 
   RecordHeader header;
   std::vector<Item> items;          // by ID, each of which is less than the file's size in words

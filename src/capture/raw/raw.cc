@@ -8,6 +8,7 @@
 #include "capture/image_check.h"
 #include "capture/raw/likely_settings.h"
 #include "capture/raw/setup.h"
+#include "capture/shedder.h"
 #include "protocol/coresight/framed_buffer.h"
 
 namespace unspool::raw {
@@ -61,11 +62,43 @@ void suggest_settings(const Input& input, const OpenOptions& options,
                                trace_ids(readable), advice(best));
 }
 
+// For a pass that reads every byte once.
+class SheddingStream final : public ByteStream {
+ public:
+  SheddingStream(const Input& input, const ByteStream& bytes) : shedder_(input), bytes_(bytes) {}
+
+  [[nodiscard]] uint64_t begin() const override { return bytes_.begin(); }
+  [[nodiscard]] uint64_t end() const override { return bytes_.end(); }
+  [[nodiscard]] Chunk read(uint64_t from, uint64_t to, ChunkStorage& storage) const override {
+    shedder_.passed(to - from);
+    return bytes_.read(from, to, storage);
+  }
+
+ private:
+  Shedder shedder_;
+  const ByteStream& bytes_;
+};
+
+// Only the whole buffer tells which sources there are, but samples can show the one that is wanted.
+coresight::Survey find_ids(const Input& input, const OpenOptions& options,
+                           const std::shared_ptr<const ByteStream>& bytes,
+                           const coresight::Layout& layout, const coresight::FramedBuffer& buffer) {
+  constexpr uint64_t kSampleBytes = 1 << 20;
+  if (layout.framing != coresight::Framing::kMemory) return buffer.survey();
+  if (const std::optional<uint32_t> id = options.selection.trace_id;
+      id && *id < coresight::kIdCount) {
+    const coresight::Survey samples = buffer.survey(kSampleBytes);
+    if (samples.bytes[*id] != 0) return samples;
+  }
+  const auto whole = std::make_shared<SheddingStream>(input, *bytes);
+  return coresight::FramedBuffer::make(whole, layout.framing, layout.skip)->survey();
+}
+
 void add_framed_sources(const Input& input, const OpenOptions& options,
                         const std::shared_ptr<const ByteStream>& bytes,
                         const coresight::Layout& layout, Setup& setup, CaptureData& capture) {
   const auto buffer = coresight::FramedBuffer::make(bytes, layout.framing, layout.skip);
-  const coresight::Survey survey = buffer->survey();
+  const coresight::Survey survey = find_ids(input, options, bytes, layout, *buffer);
   const std::vector<uint8_t> ids = survey.ids();
   if (ids.empty())
     throw Error({setup.file(), "no frame holds trace of any source",

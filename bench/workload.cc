@@ -58,11 +58,6 @@ std::string profile_total(const std::string& output_file) {
   return nlohmann::json::parse(test::read_file(output_file)).at("instructions").dump();
 }
 
-std::string output_digest(const std::string& output_file) {
-  if (std::filesystem::is_empty(output_file)) return {};
-  return test::output_of({"sha256sum"}, {.input_file = output_file}).substr(0, 64);
-}
-
 std::vector<std::string> perf_script(const std::string& itrace) {
   return {"perf", "script", "-i", "perf.data", "--symfs", ".", "--itrace=" + itrace};
 }

@@ -15,9 +15,8 @@ inline constexpr uint64_t kLongTimes = 10;
 // The path of a program built from programs/.
 std::string program(const std::string& name);
 
-// Answers: a short output without its last line end, and the SHA-256 of a long one.
+// Answers: a short output without its last line end.
 std::string whole_output(const std::string& output_file);
-std::string output_digest(const std::string& output_file);
 // How many instructions a profile in JSON has.
 std::string profile_total(const std::string& output_file);
 

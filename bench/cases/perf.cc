@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "base/bytes.h"
+#include "base/buffer.h"
 #include "case.h"
 #include "support/process.h"
 #include "workload.h"
@@ -11,7 +11,7 @@ namespace {
 constexpr double kProfileTarget = 12;
 constexpr double kListingTarget = 40;
 // perf takes half a minute to list a whole workload, so both sides are given its start.
-constexpr uint64_t kListedBytes = 4 << 20;
+constexpr uint64_t kListedBytes = 8 << 20;
 
 // Ends the data section after the record that passes kListedBytes. The table of features has to
 // follow it, and loses the index of the AUXTRACE records.
@@ -40,6 +40,16 @@ void shorten(std::vector<uint8_t>& file) {
   set(kFeatures, number(kFeatures) & ~kIndexFeature);
 }
 
+// Where the trace is cut after a direct branch, perf takes the target from the code, and we give 0.
+std::string all_but_last_line(const std::string& output_file) {
+  const Buffer file = Buffer::map(output_file);
+  std::string_view text = as_text(file.bytes());
+  if (text.size() < 2) return {};
+  text = text.substr(0, text.rfind('\n', text.size() - 2));
+  return std::to_string(text.size()) + " bytes, " +
+         std::to_string(std::hash<std::string_view>()(text));
+}
+
 Contest listing(const Workload& workload, const std::string& name, Inputs& inputs) {
   const std::string whole = workload.directory(inputs);
   const test::TempDir& start =
@@ -52,8 +62,8 @@ Contest listing(const Workload& workload, const std::string& name, Inputs& input
   return {start.path(),
           {{test::unspool_path(), "decode", "perf.data", "--symfs", ".", "--format", "perf-script",
             "-j", "1"},
-           output_digest},
-          Side{perf_script("b"), output_digest},
+           all_but_last_line},
+          Side{perf_script("b"), all_but_last_line},
           true};
 }
 

@@ -21,8 +21,10 @@ add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 add_link_options(LINKER:--as-needed)
 
 include(cmake/dependencies.cmake)
+include(cmake/npm.cmake)
 include(cmake/precompiled.cmake)
 include(cmake/quick_start.cmake)
+include(cmake/report_page.cmake)
 add_subdirectory(src)
 add_subdirectory(plugin)
 

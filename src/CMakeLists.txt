@@ -28,6 +28,7 @@ unspool_layer(engine unspool_capture Threads::Threads)
 unspool_layer(analysis unspool_engine)
 
 unspool_layer(output unspool_analysis nlohmann_json::nlohmann_json)
+unspool_report_page(unspool_output)
 
 # What a caller links: the public headers alone are visible through it.
 add_library(unspool INTERFACE)

@@ -8,6 +8,7 @@
 #include "cli/coverage_checks.h"
 #include "cli/job.h"
 #include "cli/options.h"
+#include "cli/values.h"
 
 namespace unspool::cli {
 namespace {
@@ -73,12 +74,6 @@ Option pattern_option(const std::string& name, std::string help,
 class CoverageCommand final : public Command {
  public:
   Usage usage() override {
-    const auto take_remap = [this](const std::string& text) {
-      const size_t equals = text.find('=');
-      if (equals == 0 || equals == std::string::npos)
-        throw UsageError("write OLD=NEW, as in /build/firmware=.");
-      options_.remaps.emplace_back(text.substr(0, equals), text.substr(equals + 1));
-    };
     return {
         "coverage",
         "Which functions, lines and branches ran",
@@ -93,8 +88,7 @@ class CoverageCommand final : public Command {
                             options_.excludes),
              {"--exclude-from", "FILE", "The same, a pattern a line; repeatable",
               [this](const std::string& file) { exclude_files_.push_back(file); }, true},
-             {"--remap", "OLD=NEW", "Source files in directory OLD are in NEW; repeatable",
-              take_remap, true},
+             remap_option(options_.remaps),
              {"--image", "PATTERN", "Only these programs and libraries; repeatable",
               [this](const std::string& text) { options_.images.push_back(text); }, true},
              {"--fail-under", "[MEASURE=]PERCENT",

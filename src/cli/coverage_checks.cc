@@ -8,12 +8,17 @@
 
 namespace unspool::cli {
 
-void refuse_chained(const Capture& capture, const std::string& input) {
+bool is_chained(const Capture& capture) {
   const std::pair<std::string, std::string> chained("chained", "yes");
-  for (const SourceInfo& source : capture.sources())
-    if (std::ranges::count(source.details, chained) != 0)
-      throw Error({input, "coverage cannot be had from a trace of chained blocks",
-                   "run QEMU with -d nochain"});
+  return std::ranges::any_of(capture.sources(), [&](const SourceInfo& source) {
+    return std::ranges::count(source.details, chained) != 0;
+  });
+}
+
+void refuse_chained(const Capture& capture, const std::string& input) {
+  if (is_chained(capture))
+    throw Error({input, "coverage cannot be had from a trace of chained blocks",
+                 "run QEMU with -d nochain"});
 }
 
 void check_coverage(const Coverage& coverage, const std::string& input, bool needs_lines) {

@@ -13,9 +13,10 @@ Status run(int argc, char** argv) {
   try {
     if (const std::optional<Status> status = run_chosen_tool(argc, argv)) return *status;
     const std::unique_ptr<Command> commands[] = {
-        info_command(),     packets_command(), decode_command(),   profile_command(),
-        coverage_command(), calls_command(),   timeline_command(), record_command(argc, argv),
-        diff_command(),     doctor_command(),  compat_command(),
+        info_command(),     packets_command(),  decode_command(),
+        profile_command(),  coverage_command(), calls_command(),
+        timeline_command(), report_command(),   record_command(argc, argv),
+        diff_command(),     doctor_command(),   compat_command(),
     };
     Command* command = parse_arguments(commands, argc, argv);
     return command != nullptr ? command->run() : Status::kDone;

@@ -4,13 +4,11 @@
 #include <absl/time/time.h>
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cmath>
-#include <cstdlib>
 #include <map>
 
 #include "cli/job.h"
 #include "cli/options.h"
+#include "cli/values.h"
 #include "unspool/text.h"
 
 namespace unspool::cli {
@@ -25,30 +23,11 @@ constexpr Format kFormats[] = {{"perfetto", TimelineFormat::kPerfetto},
                                {"chrome", TimelineFormat::kChrome},
                                {"vcd", TimelineFormat::kVcd}};
 
-// A number, perhaps with k, M or G after it, and then perhaps one of `units`. 0 if it is not.
-double parse_scaled(const std::string& text, double kilo, std::vector<std::string_view> units) {
-  char* end = nullptr;
-  double value = std::strtod(text.c_str(), &end);
-  std::string rest = absl::AsciiStrToLower(absl::StripAsciiWhitespace(end));
-  if (const size_t power = rest.empty() ? rest.npos : std::string_view("kmg").find(rest[0]);
-      power != rest.npos) {
-    value *= std::pow(kilo, static_cast<double>(power + 1));
-    rest.erase(0, 1);
-  }
-  return rest.empty() || std::ranges::count(units, rest) != 0 ? value : 0;
-}
-
 uint64_t parse_budget(const std::string& text) {
   const double bytes = parse_scaled(text, 1024, {"b", "ib"});
   if (!(bytes >= 4096 && bytes <= 0x1p36))
     throw UsageError("give a size from 4K to 64G, as in 200M");
   return static_cast<uint64_t>(bytes);
-}
-
-uint64_t parse_rate(const std::string& text) {
-  const double hertz = parse_scaled(text, 1000, {"hz"});
-  if (!(hertz >= 1 && hertz <= 1e12)) throw UsageError("give a rate in hertz, as in 168MHz");
-  return static_cast<uint64_t>(std::llround(hertz));
 }
 
 int64_t parse_offset(const std::string& text) {

@@ -1,9 +1,10 @@
+#include "output/account.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
-#include "analysis/places.h"
 #include "output/put.h"
 #include "output/style.h"
 #include "unspool/summary.h"
@@ -20,10 +21,11 @@ std::string addresses(const Loss& loss) {
              : fmt::format("{:#x} to {:#x}", loss.lowest_address, loss.highest_address);
 }
 
-struct Advice {
-  std::string cause;
-  std::string_view remedy;
-};
+std::string cost(uint64_t faults, uint64_t bytes) {
+  return counted(faults, "fault") + (bytes == 0 ? "" : ", " + byte_size(bytes));
+}
+
+}  // namespace
 
 Advice advise(const Loss& loss, const Places& places) {
   const Fault& fault = loss.first;
@@ -41,36 +43,36 @@ Advice advise(const Loss& loss, const Places& places) {
   return {cause, remedy(fault.cause)};
 }
 
-std::string cost(uint64_t faults, uint64_t bytes) {
-  return counted(faults, "fault") + (bytes == 0 ? "" : ", " + byte_size(bytes));
+std::string headline(const Capture& capture, const Account& account) {
+  const std::string start = "The trace has gaps: " + counted(account.faults, "fault");
+  if (account.lost_bytes == 0) return start + ".";
+  const std::string share = percentage(account.lost_bytes, account.scanned_bytes);
+  // Where sources share a buffer, a gap spans the others' bytes too, and an idle source has none.
+  return account.scanned_bytes > capture.trace_bytes()
+             ? fmt::format("{}, which span {} of the buffer for the average source.", start, share)
+             : fmt::format("{}, and {} of it was not decoded.", start, share);
 }
 
-}  // namespace
+std::string cost_and_place(const Capture& capture, const Loss& loss) {
+  const SourceInfo& source = capture.sources()[loss.source];
+  return fmt::format("{}, {} {}+{:#x}{}", cost(loss.faults, loss.bytes),
+                     loss.faults == 1 ? "at" : "first at", source.file, loss.offset,
+                     capture.sources().size() > 1 ? " (" + source.name + ")" : "");
+}
 
 void write_account(const Capture& capture, const Account& account, Sink& sink, bool colour) {
   if (account.faults == 0) return;
   const Palette palette = Palette::of(colour);
   const Places places(capture.code());
-  sink << palette.bold << "The trace has gaps: " << counted(account.faults, "fault");
-  const std::string share = percentage(account.lost_bytes, account.scanned_bytes);
-  // Where sources share a buffer, a gap spans the others' bytes too, and an idle source has none.
-  if (account.lost_bytes != 0 && account.scanned_bytes > capture.trace_bytes())
-    sink << ", which span " << share << " of the buffer for the average source";
-  else if (account.lost_bytes != 0)
-    sink << ", and " << share << " of it was not decoded";
-  sink << "." << palette.plain << "\n";
+  sink << palette.bold << headline(capture, account) << palette.plain << "\n";
 
   const std::span<const Loss> losses = account.losses;
   const size_t shown = std::min(losses.size(), kLossesShown);
   std::set<std::string_view> remedies_given;
   for (const Loss& loss : losses.first(shown)) {
     const Advice advice = advise(loss, places);
-    const SourceInfo& source = capture.sources()[loss.source];
     sink << "  " << palette.red << printable(advice.cause) << palette.plain << "\n    "
-         << cost(loss.faults, loss.bytes) << (loss.faults == 1 ? ", at " : ", first at ")
-         << printable(source.file) << "+" << Hex{loss.offset};
-    if (capture.sources().size() > 1) sink << " (" << printable(source.name) << ")";
-    sink << "\n";
+         << printable(cost_and_place(capture, loss)) << "\n";
     if (remedies_given.insert(advice.remedy).second)
       sink << "    remedy: " << advice.remedy << "\n";
   }

@@ -14,12 +14,9 @@ void write_sources(const Capture& capture, Sink& sink, const Palette& palette) {
   Table table(
       {{"source"}, {"protocol"}, {"buffer"}, {"trace ID", true}, {"CPU", true}, {"details"}});
   for (const SourceInfo& source : capture.sources()) {
-    std::string details;
-    for (const auto& [key, value] : source.details)
-      details += fmt::format("{}{}: {}", details.empty() ? "" : "; ", key, value);
     table.add({source.name, source.protocol, source.buffer,
                source.trace_id ? fmt::format("{:#x}", *source.trace_id) : "",
-               source.cpu ? std::to_string(*source.cpu) : "", details});
+               source.cpu ? std::to_string(*source.cpu) : "", details_of(source)});
   }
   table.write(sink, palette);
 }
@@ -53,6 +50,13 @@ std::vector<AddressSpans> spans_by_image(const Code& code) {
     for (const MappingInfo& mapping : code.mappings(space))
       spans[mapping.image].emplace(mapping.start, mapping.end);
   return spans;
+}
+
+std::string details_of(const SourceInfo& source) {
+  std::string details;
+  for (const auto& [key, value] : source.details)
+    details += fmt::format("{}{}: {}", details.empty() ? "" : "; ", key, value);
+  return details;
 }
 
 std::string_view name(ImageStatus status) {

@@ -28,12 +28,17 @@ SourceFiles::File SourceFiles::read(const std::string& image, const std::string&
   return file;
 }
 
-std::string_view SourceFiles::line(const std::string& image, const std::string& path,
-                                   uint32_t number) {
+std::span<const std::string_view> SourceFiles::lines(const std::string& image,
+                                                     const std::string& path) {
   const auto [entry, is_new] = files_.try_emplace({image, path});
   if (is_new) entry->second = read(image, path);
-  const auto& lines = entry->second.lines;
-  return number >= 1 && number <= lines.size() ? lines[number - 1] : std::string_view();
+  return entry->second.lines;
+}
+
+std::string_view SourceFiles::line(const std::string& image, const std::string& path,
+                                   uint32_t number) {
+  const std::span<const std::string_view> all = lines(image, path);
+  return number >= 1 && number <= all.size() ? all[number - 1] : std::string_view();
 }
 
 }  // namespace unspool

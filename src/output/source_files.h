@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,8 @@ class SourceFiles {
   // Line `number`, from 1, without its line end; empty if it cannot be had. A relative `path` is
   // looked for beside `image`, and then from the working directory.
   std::string_view line(const std::string& image, const std::string& path, uint32_t number);
+  // All of them, likewise.
+  std::span<const std::string_view> lines(const std::string& image, const std::string& path);
 
  private:
   struct File {

@@ -32,6 +32,17 @@ const char* Axis::meaning(const Source& source) const {
   return source.events == 0 ? nullptr : "there are no timestamps, so 1 ns stands for an event";
 }
 
+void Axis::add_units(std::set<AxisUnit>& units) const {
+  for (const Source& source : sources_) {
+    if (source.has_ticks)
+      units.insert(source.rate != 0 ? AxisUnit::kNanosecond : AxisUnit::kTick);
+    else if (source.has_cycles)
+      units.insert(given_rate_ != 0 ? AxisUnit::kNanosecond : AxisUnit::kCycle);
+    else if (source.has_instructions || source.events != 0)
+      units.insert(source.has_instructions ? AxisUnit::kInstruction : AxisUnit::kEvent);
+  }
+}
+
 void Axis::explain(std::vector<std::string>& notes) const {
   std::map<std::string_view, std::vector<std::string_view>> by_meaning;
   for (const Source& source : sources_)

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "analysis/call_clock.h"
+#include "analysis/timeline/shapes.h"
 #include "unspool/timeline.h"
 
 namespace unspool::timeline {
@@ -51,6 +53,7 @@ class Axis {
   }
   // What a reader must know of the times, if they are not plainly those of a clock.
   void explain(std::vector<std::string>& notes) const;
+  void add_units(std::set<AxisUnit>& units) const;
 
  private:
   // For times and offsets, so that no sum or difference of them overflows: 73 years.

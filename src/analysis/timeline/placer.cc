@@ -65,6 +65,7 @@ void Placer::finish() {
   clock_.finish();
   marker_.finish(axis_);
   axis_.explain(record_.notes);
+  axis_.add_units(record_.units);
 }
 
 void Placer::name_track(uint32_t track, const std::string& group, const std::string& title) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct Record {
   std::vector<Lane> lanes;
   std::vector<std::string> functions;
   std::vector<std::string> notes;  // on what the time means
+  std::set<AxisUnit> units;        // of the sources in which anything happened
   uint32_t sources = 0;
   uint64_t sequence = 0;  // for Mark::first and Mark::last
   uint64_t findings = 0;  // calls once an instruction has run, and marks not about gaps

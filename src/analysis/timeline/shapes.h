@@ -38,6 +38,9 @@ struct Bar {
   bool interpolated;
 };
 
+// What 1 ns on the axis stands for.
+enum class AxisUnit : uint8_t { kNanosecond, kTick, kCycle, kInstruction, kEvent };
+
 enum class LaneKind : uint8_t { kCalls, kMarks, kCounter };
 
 struct Lane {

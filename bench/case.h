@@ -76,6 +76,7 @@ void add_pgo_cases(Cases& cases);
 void add_pt_cases(Cases& cases);
 void add_qemu_cases(Cases& cases);
 void add_seek_cases(Cases& cases);
+void add_stack_cases(Cases& cases);
 void add_stimulus_cases(Cases& cases);
 void add_lister_cases(Cases& cases);
 void add_timeline_cases(Cases& cases);

@@ -32,6 +32,7 @@ Cases all_cases() {
   add_stimulus_cases(cases);
   add_lister_cases(cases);
   add_timeline_cases(cases);
+  add_stack_cases(cases);
   add_perf_cases(cases);
   add_pgo_cases(cases);
   return cases;

@@ -189,8 +189,11 @@ class CallProfiler {
 // A line for each stack, with its own cost.
 void write_profile_folded(const CallProfile& profile, Sink& sink,
                           CostKind kind = CostKind::kInstructions);
-// These two are at their best with CallProfileOptions::lines.
-void write_profile_pprof(const CallProfile& profile, Sink& sink);
-void write_profile_callgrind(const CallProfile& profile, Sink& sink);
+// These two hold every cost, with `kind` the one that is shown first. They are at their best with
+// CallProfileOptions::lines.
+void write_profile_pprof(const CallProfile& profile, Sink& sink,
+                         CostKind kind = CostKind::kInstructions);
+void write_profile_callgrind(const CallProfile& profile, Sink& sink,
+                             CostKind kind = CostKind::kInstructions);
 
 }  // namespace unspool

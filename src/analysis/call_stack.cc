@@ -4,38 +4,104 @@
 
 namespace unspool {
 
-// What run_carefully() would do for a plain call or return between functions that have symbols.
-bool CallStack::call_or_return(const Element& element) {
+namespace {
+
+bool lies_in(const Range& range, uint64_t start, uint64_t size) {
+  return range.start - start < size && range.end - start <= size && !range.no_path && !range.sample;
+}
+
+constexpr bool may_change_frames(InstructionKind last) {
+  using enum InstructionKind;
+  constexpr auto bit = [](InstructionKind kind) { return 1U << static_cast<unsigned>(kind); };
+  constexpr unsigned kKinds =
+      bit(kCall) | bit(kIndirectCall) | bit(kReturn) | bit(kExceptionReturn) | bit(kFarCall);
+  return (kKinds >> (static_cast<unsigned>(last) & 31) & 1) != 0;
+}
+
+}  // namespace
+
+// These two do what run_carefully() would, between functions that have symbols.
+[[gnu::always_inline]] inline bool CallStack::call_plainly(const Element& element) {
   const Range& range = element.range();
-  if (size_ == 0 || range.no_path || range.sample) return false;
-  const Site site = functions_.site(space(), range.start);
-  if (range.end > site.end || site.stub || !site.named()) return false;
+  const Site& site = functions_.recent_site(space(), range.start);
   std::vector<Frame>& frames = track.frames;
+  if (size_ - 1 >= UINT32_MAX || !lies_in(range, site.start, site.end - site.start) || site.stub ||
+      !site.is_entry() || site.role != Role::kNone || frames.size() >= kMaxDepth) [[unlikely]]
+    return false;
+  // In place: a copy would have to wait for the stores of its small fields.
+  Frame& frame = frames.emplace_back();
+  frame.function = site.function;
+  frame.entered = Entered::kCall;
+  frame.return_address = after_;
+  frame.first_instruction = track.instructions;
+  frame.caller.start = std::exchange(start_, site.start);
+  frame.caller.size = static_cast<uint32_t>(std::exchange(size_, site.end - site.start));
+  frame.caller.space = space();
+  ++credit_;
+  called_itself_ = false;
   track.offset = element.offset();
-  if (next_ == Next::kCall) {
-    if (!site.is_entry() || site.role != Role::kNone || frames.size() >= kMaxDepth) return false;
-    // In place: a copy would have to wait for the stores of its small fields.
-    Frame& frame = frames.emplace_back();
-    frame.function = site.function;
-    frame.entered = Entered::kCall;
-    frame.return_address = after_;
-    frame.first_instruction = track.instructions;
-    ++credit_;
-    observer_.enter(track);
+  observer_.enter(track);
+  return true;
+}
+
+[[gnu::always_inline]] inline bool CallStack::return_plainly(const Element& element) {
+  const Range& range = element.range();
+  std::vector<Frame>& frames = track.frames;
+  if (size_ == 0 || frames.size() < 2) [[unlikely]]
+    return false;
+  const Frame& frame = frames.back();
+  if (frame.return_address != range.start || frame.role == Role::kSwitch) [[unlikely]]
+    return false;
+  if (frame.caller.space == space() && lies_in(range, frame.caller.start, frame.caller.size))
+      [[likely]] {
+    start_ = frame.caller.start;
+    size_ = frame.caller.size;
   } else {
-    if (next_ != Next::kReturn || frames.size() < 2 ||
-        frames.back().return_address != range.start || frames.back().role == Role::kSwitch ||
+    const Site& site = functions_.recent_site(space(), range.start);
+    if (!lies_in(range, site.start, site.end - site.start) || site.stub ||
         frames[frames.size() - 2].function != site.function)
       return false;
-    observer_.leave(track, Left::kReturned);
-    frames.pop_back();
-    index_.forget(frames.size());
+    start_ = site.start;
+    size_ = site.end - site.start;
   }
   called_itself_ = false;
-  start_ = site.start;
-  size_ = site.end - site.start;
-  track.instructions += range.count;
+  track.offset = element.offset();
+  observer_.leave(track, Left::kReturned);
+  frames.pop_back();
+  index_.forget(frames.size());
   return true;
+}
+
+const Element* CallStack::run(const Element* first, const Element* const end) {
+  const Element* at = first;
+  for (; at != end && at->kind() == ElementKind::kRange; ++at) {
+    uint64_t count = at->range().count;
+    const bool plain = next_ == Next::kCall ? call_plainly(*at)
+                       : next_ == Next::kReturn
+                           ? return_plainly(*at)
+                           : next_ <= Next::kIndirectJump && lies_in(at->range(), start_, size_);
+    if (!plain) [[unlikely]] {
+      if (!run_carefully(*at)) continue;
+      count = 0;
+    }
+    // Most ranges follow a branch within the function that they are in.
+    const uint64_t start = start_;
+    const uint64_t size = size_;
+    while (!may_change_frames(at->range().last) && at + 1 != end &&
+           at[1].kind() == ElementKind::kRange && lies_in(at[1].range(), start, size)) {
+      ++at;
+      count += at->range().count;
+      // Another core wrote them, and mispredicted branches keep this one from reading ahead.
+      constexpr uintptr_t kAhead = 64 * sizeof(Element);
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not go past the batch
+      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + kAhead));
+    }
+    const Range& last = at->range();
+    track.instructions += count;
+    next_ = kNextAfter[static_cast<size_t>(last.last) * last.taken];
+    after_ = last.end;
+  }
+  return at;
 }
 
 bool CallStack::run_carefully(const Element& element) {
@@ -313,7 +379,8 @@ void CallStack::return_from(size_t index) { pop_to(index, Left::kReturned); }
         .role = role == Role::kNone && old.role == Role::kSwitch ? old.role : role,
         .adrift = old.adrift,
         .return_address = old.return_address,
-        .replaced = old.function});
+        .replaced = old.function,
+        .caller = old.caller});
 }
 
 }  // namespace unspool

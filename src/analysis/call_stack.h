@@ -32,19 +32,8 @@ class CallStack {
 
   Track track;
 
-  void run(const Element& element) {
-    const Range& range = element.range();
-    // Most ranges follow a branch within the function that they are in.
-    const bool ordinary = next_ <= Next::kIndirectJump && range.start - start_ < size_ &&
-                          range.end - start_ <= size_ && !range.no_path && !range.sample;
-    if (ordinary) [[likely]] {
-      track.instructions += range.count;
-    } else if (!call_or_return(element) && !run_carefully(element)) {
-      return;
-    }
-    next_ = kNextAfter[static_cast<size_t>(range.last) * range.taken];
-    after_ = range.end;
-  }
+  // Follows the ranges from `first`, which is one. Gives the first other element, or `end`.
+  const Element* run(const Element* first, const Element* end);
 
   void take_exception(const Exception& exception);
   void return_from_exception();
@@ -83,7 +72,8 @@ class CallStack {
   };
   using By = FrameIndex::By;
 
-  bool call_or_return(const Element& element);
+  bool call_plainly(const Element& element);
+  bool return_plainly(const Element& element);
   bool run_carefully(const Element& element);
   void arrive(uint64_t address);
   void branch(uint64_t address, const Site& site);

@@ -1,6 +1,6 @@
 #include "analysis/call_tracker.h"
 
-#include <algorithm>
+#include <optional>
 
 namespace unspool {
 
@@ -10,17 +10,17 @@ void CallTracker::add(const Batch& batch) {
   if (first == batch.elements.size()) return;
   stack = cores_[batch.source].stack;
   attach(*stack, batch.source);
-  const size_t ahead = std::min<size_t>(batch.elements.size(), 64);
-  const Element* const last_far = batch.elements.data() + (batch.elements.size() - ahead);
-  for (const Element& element : batch.elements.subspan(first)) {
-    // Another core wrote them, and mispredicted branches keep this one from reading ahead.
-    __builtin_prefetch(std::min(&element, last_far) + ahead);
-    if (element.kind() == ElementKind::kRange) [[likely]] {
-      stack->run(element);
-    } else {
-      stack = &apply(*stack, batch, element);
-      observer_.element(stack->track, batch, element);
+  const Element* const end = batch.elements.data() + batch.elements.size();
+  for (const Element* at = batch.elements.data() + first; at != end;) {
+    if (at->kind() == ElementKind::kRange) {
+      at = stack->run(at, end);
+      continue;
     }
+    if (at->kind() == ElementKind::kTime)
+      stack->track.offset = at->offset();
+    else
+      stack = &apply(*stack, batch, *at);
+    observer_.element(stack->track, batch, *at++);
   }
   cores_[batch.source].position = stack->track.position();
 }

@@ -88,7 +88,9 @@ class Functions {
   [[nodiscard]] const Function& operator[](FunctionId id) const { return functions_[id]; }
   [[nodiscard]] size_t size() const { return functions_.size(); }
 
-  [[nodiscard]] Site site(SpaceId space, uint64_t address) {
+  [[nodiscard]] Site site(SpaceId space, uint64_t address) { return recent_site(space, address); }
+  // Valid until this object is next used.
+  [[nodiscard]] const Site& recent_site(SpaceId space, uint64_t address) {
     Recent& recent = recent_slot(address);
     if (recent.address != address || recent.space != space) [[unlikely]] {
       recent = {address, space, find_site(space, address)};
@@ -120,7 +122,7 @@ class Functions {
   static constexpr unsigned kRecentBits = 13;
   static constexpr size_t kRecent = size_t{1} << kRecentBits;
 
-  struct Recent {
+  struct alignas(64) Recent {
     uint64_t address = 0;
     SpaceId space = UINT32_MAX;
     Site site;

@@ -40,6 +40,13 @@ struct Frame {
   uint64_t first_instruction = 0;         // Track::instructions when it was entered or resumed
   FunctionId replaced = Site::kNoSymbol;  // what a kTailCall took the place of
   uint64_t landing = kNoReturn;           // where its latest setjmp returned
+
+  // The symbol that called it, which saves a look-up when it returns. It may be left empty.
+  struct {
+    uint64_t start = 0;
+    uint32_t size = 0;
+    SpaceId space = 0;
+  } caller;
 };
 
 // One thread of execution: a thread where those are known, or else a source and a context ID.

@@ -16,14 +16,14 @@ enum class ProfileForm { kText, kJson, kFolded, kWithLines, kForCompilers };
 struct ProfileFormat {
   std::string_view name;
   ProfileForm form;
-  void (*write)(const CallProfile& profile, Sink& sink) = nullptr;
+  void (*write)(const CallProfile& profile, Sink& sink, CostKind kind) = nullptr;
   CompilerFormat compiler{};
 };
 
 constexpr ProfileFormat kProfileFormats[] = {
     {"text", ProfileForm::kText},
     {"json", ProfileForm::kJson},
-    {"folded", ProfileForm::kFolded},
+    {"folded", ProfileForm::kFolded, write_profile_folded},
     {"pprof", ProfileForm::kWithLines, write_profile_pprof},
     {"callgrind", ProfileForm::kWithLines, write_profile_callgrind},
     {"llvm", ProfileForm::kForCompilers, nullptr, CompilerFormat::kLlvm},
@@ -42,7 +42,8 @@ class ProfileCommand final : public Command {
                     inclusive_),
         flag_option("--latency", "How long each function's calls took, and where the slowest is",
                     latency_),
-        choice_option("--cost", "What to order by, or to fold", {"instructions", "time", "cycles"},
+        choice_option("--cost", "What tables are ordered by, and stacks are weighed in",
+                      {"instructions", "time", "cycles"},
                       [this](size_t index) { cost_ = static_cast<CostKind>(index); }),
         number_option("--top", "Rows of text; 0 for all, the default except on a terminal", 0,
                       UINT32_MAX, [this](uint64_t rows) { top_ = rows; })};
@@ -92,7 +93,6 @@ class ProfileCommand final : public Command {
            "--latency and --inclusive are two tables; choose one, or use --format json");
     refuse(inclusive_ && by_ == ProfileBy::kLine,
            "a line has no inclusive cost here; --format callgrind and pprof have each call's");
-    refuse(cost_ && is(ProfileForm::kWithLines), "this format has every cost; leave out --cost");
   }
 
   [[nodiscard]] ProfileTextOptions text_options(const Job& job) const {
@@ -176,7 +176,8 @@ class ProfileCommand final : public Command {
                            .first_instruction = span ? span->from : 0});
     job.sum_inputs(
         [&](const Capture& capture, ReadOptions options) {
-          options.time = !is(ProfileForm::kFolded) || asks_for_clock();
+          // Time can double the cost of decoding.
+          options.time = is_table() || asks_for_clock();
           const CallProfiler::Part part = profiler.measure(capture, options);
           return Job::Share{part.account, part.instructions == 0,
                             [&, part] { profiler.add(part); }};
@@ -193,10 +194,8 @@ class ProfileCommand final : public Command {
       write_profile_text(profile, job.sink(), text);
     else if (is(ProfileForm::kJson))
       write_profile_json(job.capture(), profile, job.sink());
-    else if (is(ProfileForm::kFolded))
-      write_profile_folded(profile, job.sink(), text.cost);
     else
-      format_->write(profile, job.sink());
+      format_->write(profile, job.sink(), text.cost);
     return job.finish(profile.account);
   }
 

@@ -6,6 +6,9 @@
 
 namespace unspool::profile {
 
+constexpr Reading kNoReading;
+constexpr const char* kUnknownCallers = "unknown callers";
+
 Meter::Meter(const Capture& capture, const CallProfileOptions& options)
     : capture_(capture),
       options_(options),
@@ -27,14 +30,14 @@ void Meter::add(const Batch& batch) {
 [[gnu::always_inline]] inline void Meter::apply(Core& core, const Event& event, const Reading& time,
                                                 const Reading& cycles, const Origin* origin) {
   const Cost now{event.position, time.spent, cycles.spent};
-  const auto has_cycles = [&] { return cycles.wall != Reading::kUnknown && !cycles.rough; };
   if (event.kind == Kind::kEnter) {
     tally_.enter(*core.strand, now, event.subject, event.return_address, event.space);
     if (options_.latency)
-      Tally::start_timing(*core.strand,
-                          {origin->offset, origin->instruction, core.index, time, has_cycles()});
+      Tally::start_timing(*core.strand) = {origin->offset, origin->instruction, core.index, time,
+                                           cycles.is_fine()};
   } else if (event.kind == Kind::kLeave) [[likely]] {
-    if (options_.latency) tally_.stop_timing(*core.strand, now, event.seen, time, has_cycles());
+    if (options_.latency)
+      tally_.stop_timing(*core.strand, event.position, time, cycles, event.seen);
     tally_.leave(*core.strand, now, event.seen);
   } else if (event.kind == Kind::kSwitch) {
     if (core.strand != nullptr) core.strand->pause(now);
@@ -49,17 +52,23 @@ void Meter::add(const Batch& batch) {
 
 [[gnu::always_inline]] inline void Meter::post(Core& core, const Event& event, uint64_t offset) {
   const Origin origin{offset, event.position + number_lead_};
-  if (!core.timed) return apply(core, event, {}, {}, &origin);
-  core.log.push_back(event);
+  if (!core.timed) return apply(core, event, kNoReading, kNoReading, &origin);
+  // Field by field: a copy would have to wait for the stores that made it.
+  Event& logged = core.log.emplace_back();
+  logged.position = event.position;
+  logged.return_address = event.return_address;
+  logged.subject = event.subject;
+  logged.space = event.space;
+  logged.kind = event.kind;
+  logged.seen = event.seen;
   if (event.kind == Kind::kEnter && options_.latency) core.origins.push_back(origin);
   if (core.log.size() >= core.next_drain) [[unlikely]]
     drain(core, 0);
 }
 
 // When it runs depends on the events alone, so that the result is the same for any batches.
-void Meter::drain(Core& core, size_t needed) {
+[[gnu::noinline]] void Meter::drain(Core& core, size_t needed) {
   const size_t count = core.clocks.ready(core.log.size(), needed);
-  static constexpr Reading kNoReading;
   const auto readings_of = [](const Stopwatch& watch) {
     return watch.started() ? std::pair(watch.readings.data(), 1) : std::pair(&kNoReading, 0);
   };
@@ -102,7 +111,7 @@ void Meter::leave(const Track& track, Left how) {
     leave_markers(track);
 }
 
-void Meter::enter_markers(const Track& track) {
+[[gnu::noinline]] void Meter::enter_markers(const Track& track) {
   TrackState& state = tracks_[track.index];
   const auto push = [&](FunctionId marker) {
     post(cores_[track.source], {track.position(), 0, marker, 0, Kind::kEnter});
@@ -114,10 +123,10 @@ void Meter::enter_markers(const Track& track) {
     push(state.root);
   }
   if (functions_[track.frames[0].function].role != Role::kStart)
-    push(functions_.exception("unknown callers"));
+    push(functions_.exception(kUnknownCallers));
 }
 
-void Meter::leave_markers(const Track& track) {
+[[gnu::noinline]] void Meter::leave_markers(const Track& track) {
   for (unsigned& markers = tracks_[track.index].markers; markers != 0; --markers)
     post(cores_[track.source], {.position = track.position(), .kind = Kind::kLeave});
 }
@@ -190,6 +199,15 @@ CallProfiler::Part::Data Meter::finish() && {
     drain(core, core.log.size());
     data.timed_instructions += core.clocks.time.timed_instructions();
     data.cycle_counted_instructions += core.clocks.cycles.timed_instructions();
+  }
+  for (TrackState& track : tracks_) {
+    // Time can pass after one stack has ended, and before an instruction shows the next.
+    const Cost frameless = track.strand.frameless();
+    if (frameless == Cost() || track.strand.cost().instructions == 0) continue;
+    if (track.root != kNone) tally_.enter(track.strand, {}, track.root, 0, 0);
+    tally_.enter(track.strand, {}, functions_.exception(kUnknownCallers), 0, 0);
+    tally_.leave(track.strand, frameless, {});
+    if (track.root != kNone) tally_.leave(track.strand, frameless, {});
   }
   data.tallies = std::move(tally_.result);
   for (FunctionId id = 0; id < functions_.size(); ++id) data.functions.push_back(functions_[id]);

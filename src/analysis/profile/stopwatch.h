@@ -16,6 +16,8 @@ struct Reading {
   uint64_t spent = 0;        // so far, over the stretches that were traced throughout
   uint64_t wall = kUnknown;  // what the clock showed
   bool rough = false;        // `wall` is the nearest mark's, since a break hides the rate
+
+  [[nodiscard]] bool is_fine() const { return wall != kUnknown && !rough; }
 };
 
 // One clock of a source, read at the positions (instructions so far) in a log of events. Between
@@ -79,7 +81,9 @@ class Stopwatch {
       const auto part = static_cast<int64_t>(std::min(static_cast<double>(run) * slope, kMost));
       const uint64_t passed =
           run != 0 && log[i].position == position ? rise : std::min<uint64_t>(part, rise);
-      readings.push_back({spent_ + passed, value_ + passed});
+      Reading& reading = readings.emplace_back();
+      reading.spent = spent_ + passed;
+      reading.wall = value_ + passed;
     }
   }
 

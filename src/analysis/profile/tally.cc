@@ -59,8 +59,8 @@ Tally::Way Tally::find_way(Strand& strand, FunctionId function, uint64_t return_
   return {other->second, Stack::kNotKept};
 }
 
-void Tally::stop_timing(Strand& strand, const Cost& now, Seen seen, const Reading& time,
-                        bool has_cycles) {
+void Tally::stop_timing(Strand& strand, uint64_t position, const Reading& time,
+                        const Reading& cycles, Seen seen) {
   const auto& [beginning, cycle_gaps] = strand.timed_.back();
   if (is_whole(strand, seen)) {
     const Strand::Open& open = strand.open_.back();
@@ -71,13 +71,13 @@ void Tally::stop_timing(Strand& strand, const Cost& now, Seen seen, const Readin
       if (durations.histogram.would_be_most(value)) durations.slowest = from;
       durations.histogram.add(value);
     };
-    const Cost cost = now - strand.origin_ - open.start;
+    const Cost cost = Cost{position, time.spent, cycles.spent} - strand.origin_ - open.start;
     add(CostKind::kInstructions, cost.instructions);
     const Reading& start = beginning.time;
     const bool same_mark = time.wall == start.wall && (time.rough || start.rough);
     if (time.wall != Reading::kUnknown && start.wall <= time.wall && !same_mark)
       add(CostKind::kTime, time.wall - start.wall);
-    if (has_cycles && beginning.has_cycles && cycle_gaps == strand.cycle_gaps_)
+    if (cycles.is_fine() && beginning.has_cycles && cycle_gaps == strand.cycle_gaps_)
       add(CostKind::kCycles, cost.cycles);
   }
   strand.timed_.pop_back();

@@ -35,11 +35,11 @@ struct Stack {
 struct Arc {
   Cost inclusive;
   uint64_t calls = 0;
+  FunctionId caller = kNoCaller;
+  FunctionId callee = 0;
   uint64_t cut_calls = 0;
   uint64_t return_address = 0;  // 0 if it is not known, or not wanted
   SpaceId space = 0;
-  FunctionId caller = kNoCaller;
-  FunctionId callee = 0;
   uint32_t from = 0;  // these two: Stacks
   uint32_t to = 0;
   bool outermost = false;  // the callee was not yet running
@@ -70,12 +70,14 @@ struct Tallies {
 class Strand {
  public:
   // It runs on a source whose costs so far are `now`, or stops doing so.
-  void resume(const Cost& now) { origin_ = now - cost_; }
-  void pause(const Cost& now) { cost_ = now - origin_; }
+  void resume(const Cost& now) { origin_ = now - elapsed_; }
+  void pause(const Cost& now) { elapsed_ = now - origin_; }
   void lose_trace() { ++gaps_; }
   void lose_cycles() { ++cycle_gaps_; }
 
-  [[nodiscard]] const Cost& cost() const { return cost_; }  // while it is paused
+  [[nodiscard]] const Cost& cost() const { return cost_; }  // of the frames that have ended
+  // While it is paused, and has no frames: what passed while it had none.
+  [[nodiscard]] Cost frameless() const { return elapsed_ - cost_; }
   [[nodiscard]] uint64_t calls() const { return calls_; }
 
  private:
@@ -94,6 +96,7 @@ class Strand {
   std::vector<Open> open_{1};  // the first stands for the empty stack
   std::vector<Timed> timed_;   // beside them, for latency
   Cost origin_;
+  Cost elapsed_;  // while it is paused
   Cost cost_;
   uint64_t calls_ = 0;
   uint64_t gaps_ = 0;
@@ -117,8 +120,8 @@ class Tally {
 
   Tallies result;
 
-  void enter(Strand& strand, const Cost& now, FunctionId function, uint64_t return_address,
-             SpaceId space) {
+  [[gnu::always_inline]] void enter(Strand& strand, const Cost& now, FunctionId function,
+                                    uint64_t return_address, SpaceId space) {
     const uint32_t from = strand.open_.back().stack;
     const uint64_t key = uint64_t{from} << 32 | function;
     Recent& recent = recent_[(key ^ return_address << 13) * kScatter >> (64 - kRecentBits)];
@@ -127,13 +130,22 @@ class Tally {
       way = find_way(strand, function, return_address, space);
       if (way.to != Stack::kNotKept) recent = {key, return_address, way};
     }
-    strand.open_.push_back({now - strand.origin_, way.arc, way.to, strand.gaps_});
+    __builtin_prefetch(&result.arcs[way.arc]);
+    // In place: a copy would have to wait for the stores of its fields.
+    Strand::Open& open = strand.open_.emplace_back();
+    open.start = now - strand.origin_;
+    open.arc = way.arc;
+    open.stack = way.to;
+    open.gaps = strand.gaps_;
   }
 
-  void leave(Strand& strand, const Cost& now, Seen seen) {
+  [[gnu::always_inline]] void leave(Strand& strand, const Cost& now, Seen seen) {
     const Strand::Open& open = strand.open_.back();
     Arc& arc = result.arcs[open.arc];
-    arc.inclusive += now - strand.origin_ - open.start;
+    const Cost cost = now - strand.origin_ - open.start;
+    arc.inclusive += cost;
+    if (arc.caller == kNoCaller) [[unlikely]]
+      strand.cost_ += cost;
     arc.calls += seen.began;
     strand.calls_ += seen.began;
     if (!is_whole(strand, seen)) [[unlikely]]
@@ -144,21 +156,23 @@ class Tally {
   }
 
   // For latency: after enter(), and before leave().
-  static void start_timing(Strand& strand, const Beginning& beginning) {
-    strand.timed_.push_back({beginning, strand.cycle_gaps_});
+  static Beginning& start_timing(Strand& strand) {
+    Strand::Timed& timed = strand.timed_.emplace_back();
+    timed.cycle_gaps = strand.cycle_gaps_;
+    return timed.beginning;
   }
-  void stop_timing(Strand& strand, const Cost& now, Seen seen, const Reading& time,
-                   bool has_cycles);
+  void stop_timing(Strand& strand, uint64_t position, const Reading& time, const Reading& cycles,
+                   Seen seen);
 
  private:
-  static constexpr unsigned kRecentBits = 13;
+  static constexpr unsigned kRecentBits = 15;
   static constexpr uint64_t kScatter = 0x9e3779b97f4a7c15;
 
   struct Way {
     uint32_t arc;
     uint32_t to;
   };
-  struct Recent {
+  struct alignas(32) Recent {
     uint64_t key = UINT64_MAX;
     uint64_t return_address = 0;
     Way way{};

@@ -29,8 +29,8 @@ class NameTable {
 
 class CallgrindWriter {
  public:
-  CallgrindWriter(const CallProfile& profile, Sink& sink)
-      : profile_(profile), out_(sink), kinds_(kinds_of(profile)) {}
+  CallgrindWriter(const CallProfile& profile, Sink& sink, CostKind kind)
+      : profile_(profile), out_(sink), kinds_(kinds_of(profile, kind)) {}
 
   void write() {
     out_ << "# callgrind format\nversion: 1\ncreator: unspool\npositions: line\n";
@@ -95,7 +95,8 @@ class CallgrindWriter {
     const FunctionProfile& callee = profile_.functions[edge.callee];
     move_to(edge.site.where);
     objects_.put(out_, "cob", object_of(callee));
-    files_.put(out_, "cfi", profile_.files[callee.entry.file]);
+    // callgrind_annotate shortens other paths but not this one, and so would see two functions.
+    if (callee.entry.file != file_) files_.put(out_, "cfi", profile_.files[callee.entry.file]);
     functions_.put(out_, "cfn", callee.name);
     // With no calls, readers take the cost for the caller's own. One was made, though not seen.
     out_ << "calls=" << Decimal{std::max<uint64_t>(edge.calls, 1)} << " "
@@ -115,8 +116,8 @@ class CallgrindWriter {
 
 }  // namespace
 
-void write_profile_callgrind(const CallProfile& profile, Sink& sink) {
-  CallgrindWriter(profile, sink).write();
+void write_profile_callgrind(const CallProfile& profile, Sink& sink, CostKind kind) {
+  CallgrindWriter(profile, sink, kind).write();
 }
 
 }  // namespace unspool

@@ -55,8 +55,11 @@ class Gzip {
 // Repeated fields may be mixed, so each string, function and location is written when first used.
 class PprofWriter {
  public:
-  PprofWriter(const CallProfile& profile, Sink& sink)
-      : profile_(profile), gzip_(sink), kinds_(kinds_of(profile)), spans_(profile.images.size()) {}
+  PprofWriter(const CallProfile& profile, Sink& sink, CostKind kind)
+      : profile_(profile),
+        gzip_(sink),
+        kinds_(kinds_of(profile, kind)),
+        spans_(profile.images.size()) {}
 
   void write() {
     string_of("");
@@ -129,15 +132,15 @@ class PprofWriter {
   }
 
   void put_sample_types() {
-    for (const CostKind kind : kinds_) {
-      const bool is_time = kind == CostKind::kTime;
-      const char* time_unit = profile_.time_in_ticks ? "ticks" : "nanoseconds";
-      put(kSampleType, {string_of(is_time ? "time" : unit_of(kind, false)),
-                        string_of(is_time ? time_unit : "count")});
-    }
+    const auto type_of = [&](CostKind kind) {
+      return string_of(kind == CostKind::kTime ? "time" : unit_of(kind, false));
+    };
+    const char* time_unit = profile_.time_in_ticks ? "ticks" : "nanoseconds";
+    for (const CostKind kind : kinds_)
+      put(kSampleType, {type_of(kind), string_of(kind == CostKind::kTime ? time_unit : "count")});
     put(kSampleType, {string_of("calls"), string_of("count")});
     put(kSampleType, {string_of("line_instructions"), string_of("count")});
-    top_.add_uint64(kDefaultSampleType, string_of("instructions"));
+    top_.add_uint64(kDefaultSampleType, type_of(kinds_[0]));
   }
 
   // `stack` has the outermost location first.
@@ -207,8 +210,8 @@ class PprofWriter {
 
 }  // namespace
 
-void write_profile_pprof(const CallProfile& profile, Sink& sink) {
-  PprofWriter(profile, sink).write();
+void write_profile_pprof(const CallProfile& profile, Sink& sink, CostKind kind) {
+  PprofWriter(profile, sink, kind).write();
 }
 
 }  // namespace unspool

@@ -29,11 +29,12 @@ struct ImageCount {
 [[nodiscard]] std::string describe(const InputTotals& inputs);
 [[nodiscard]] std::string_view unit_of(CostKind kind, bool time_in_ticks);
 
-// Instructions, and the other kinds that the trace has.
-[[nodiscard]] inline std::vector<CostKind> kinds_of(const CallProfile& profile) {
+// Instructions, and the other kinds that the trace has, with `first` first if it is one.
+[[nodiscard]] inline std::vector<CostKind> kinds_of(const CallProfile& profile,
+                                                    CostKind first = CostKind::kInstructions) {
   std::vector<CostKind> kinds = {CostKind::kInstructions};
   for (const CostKind kind : {CostKind::kTime, CostKind::kCycles})
-    if (profile.has(kind)) kinds.push_back(kind);
+    if (profile.has(kind)) kinds.insert(kind == first ? kinds.begin() : kinds.end(), kind);
   return kinds;
 }
 

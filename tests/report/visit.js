@@ -24,7 +24,9 @@ function watchCanvases() {
   };
   prototype.fillText = function (text, x, y) {
     const at = this.getTransform().transformPoint({ x, y });
-    /** @type {any} */ (this.canvas.labels ??= []).push({ text, x: at.x, y: at.y });
+    /** @type {HTMLCanvasElement & {labels?: Label[]}} */
+    const canvas = this.canvas;
+    (canvas.labels ??= []).push({ text, x: at.x, y: at.y });
     fillText.call(this, text, x, y);
   };
 }

@@ -25,6 +25,7 @@ include(cmake/npm.cmake)
 include(cmake/precompiled.cmake)
 include(cmake/quick_start.cmake)
 include(cmake/report_page.cmake)
+include(cmake/shared_library.cmake)
 add_subdirectory(src)
 add_subdirectory(plugin)
 

@@ -1,4 +1,5 @@
 unspool_precompiled(library_headers)
+set(layers)
 
 # Each folder is a library that may use only the ones above it; `./dev lint` checks the includes.
 function(unspool_layer name)
@@ -7,6 +8,7 @@ function(unspool_layer name)
   target_precompile_headers(unspool_${name} REUSE_FROM library_headers)
   target_include_directories(unspool_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include .)
   target_link_libraries(unspool_${name} PUBLIC ${ARGN})
+  set(layers ${layers} unspool_${name} PARENT_SCOPE)
 endfunction()
 
 unspool_layer(base fmt::fmt absl::flat_hash_map absl::strings)
@@ -35,6 +37,10 @@ add_library(unspool INTERFACE)
 add_library(unspool::unspool ALIAS unspool)
 target_include_directories(unspool INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(unspool INTERFACE $<LINK_ONLY:unspool_output>)
+target_compile_features(unspool INTERFACE cxx_std_20)
+
+unspool_shared_library(unspool_shared ${layers})
+add_library(unspool::shared ALIAS unspool_shared)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(unspool_cli ${sources})

@@ -106,7 +106,8 @@ class Sampler {
 };
 
 // Spreads the samples evenly over all the trace.
-void gather(const CaptureData& capture, std::map<uint32_t, Evidence>& evidence) {
+void gather(const CaptureData& capture, std::optional<uint32_t> trace_id,
+            std::map<uint32_t, Evidence>& evidence) {
   struct Part {
     const Recording* recording;
     SpaceId space;
@@ -115,6 +116,8 @@ void gather(const CaptureData& capture, std::map<uint32_t, Evidence>& evidence) 
   std::vector<Part> parts;
   uint64_t size = 0;
   for (const Source& source : capture.sources) {
+    // In a bare buffer, the IDs that were not chosen may be of another protocol.
+    if (trace_id && source.info.trace_id != trace_id) continue;
     for (const Recording& recording : source.recordings) {
       size += recording.bytes->end() - recording.bytes->begin();
       parts.push_back({&recording, source.info.space, size});
@@ -148,7 +151,7 @@ void reject_wrong_images(std::span<const uint32_t> images, const OpenOptions& op
   for (const uint32_t image : images) {
     if (infos[image].status == ImageStatus::kFound) by_image.try_emplace(image);
   }
-  if (!by_image.empty()) gather(capture, by_image);
+  if (!by_image.empty()) gather(capture, options.selection.trace_id, by_image);
 
   for (const auto& [image, evidence] : by_image) {
     if (!evidence.condemns()) continue;

@@ -17,6 +17,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kAskDoctor =
+    "`unspool doctor`, with the same input and options, looks for the cause and a command that "
+    "works";
+
+// Under the account of a run that lost most of its trace.
+bool pointed_to_doctor(const Account& account) {
+  return account.lost_bytes != 0 && 2 * account.lost_bytes >= account.scanned_bytes;
+}
+
 Capture open(const Request& request) {
   try {
     return open_interruptibly(request);
@@ -189,6 +198,7 @@ void Job::close_with(const Account& account) {
   Sink errors(write_to_stderr);
   write_account(capture_, account, errors, use_colour(request_.colour, STDERR_FILENO));
   errors.flush();
+  if (pointed_to_doctor(account)) say(kAskDoctor);
 }
 
 Status Job::finish(const Account& account) {
@@ -216,6 +226,7 @@ Status Job::give_up(const Account& account, std::string_view subject, std::strin
     problem.remedy =
         !remedy.empty() ? remedy : "`unspool info` and `unspool packets` show what it does hold";
   }
+  if (capture_.trace_bytes() != 0 && !pointed_to_doctor(account)) say(kAskDoctor);
   throw Error(problem);
 }
 

@@ -59,7 +59,7 @@ class DiagnosisText {
              : fmt::format("framing: {}, with the first whole frame at byte {}", diagnosis_.framing,
                            diagnosis_.first_frame));
     Table table({{"trace ID", true},
-                 {"size", true},
+                 {"searched", true},
                  {"protocol"},
                  {"settings"},
                  {"confidence"},
@@ -172,16 +172,22 @@ class DiagnosisText {
   void write_commands() {
     const std::vector<Prescription>& commands = diagnosis_.commands;
     if (commands.empty()) return;
-    if (commands.size() > 1) heading("The other sources each need a command of their own:");
+    if (commands.size() > 1) heading("For the other sources:");
     for (const Prescription& other : std::span(commands).subspan(1))
       line(shell_line(other.arguments));
     const Prescription& main = commands.front();
     const std::string result = main.instructions != 0 ? counted(main.instructions, "instruction")
                                                       : counted(main.messages, "message");
-    const bool doubtful = diagnosis_.confidence == Confidence::kAmbiguous;
+    const auto is_in_doubt = [&](const StreamFinding& stream) {
+      return stream.confidence == Confidence::kAmbiguous &&
+             stream.protocol == main.options.protocol;
+    };
+    const bool doubtful = std::ranges::any_of(diagnosis_.streams, is_in_doubt) ||
+                          std::ranges::count(diagnosis_.images, Confidence::kAmbiguous,
+                                             &ImageFinding::address_confidence) != 0;
     heading(fmt::format(
         "{} {}:", doubtful ? "The best guess, which is not certain," : "This command",
-        main.packets_only ? "lists the packets; for instructions it needs the code"
+        main.packets_only ? "lists the packets (for instructions, ask again with the code that ran)"
                           : fmt::format("gave {} and {}", result, counted(main.faults, "fault"))));
     line(shell_line(main.arguments));
   }

@@ -47,6 +47,8 @@ struct Guesswork {
   std::vector<Question> questions;
   // Given an answer to each question. It leaves out whatever is the default.
   SettingValues (*settings)(std::span<const unsigned> answers) = nullptr;
+  // With these, a decoder that has no code stops at every address that the trace gives.
+  SettingValues to_list_addresses;
 };
 
 // By ProtocolType::name. Nothing for a protocol that only comes in a container.

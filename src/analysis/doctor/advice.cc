@@ -98,8 +98,15 @@ void advise_on_image(const ImageFinding& image, bool lacks_code, std::vector<Pro
 }
 
 void advise_on_losses(Diagnosis& diagnosis) {
+  const bool wrong_code = std::ranges::any_of(
+      diagnosis.images, [](const ImageFinding& image) { return image.contradictions != 0; });
   std::set<FaultCause> advised;
   for (const LossFinding& loss : diagnosis.losses) {
+    // A buffer starts and ends where it will, and wrong code loses its way.
+    const bool at_edge = loss.cause == FaultCause::kNoSync || loss.cause == FaultCause::kCutPacket;
+    const bool astray =
+        loss.cause == FaultCause::kUnknownAddress || loss.cause == FaultCause::kReturnStackEmpty;
+    if ((at_edge && 4 * loss.bytes < diagnosis.trace_bytes) || (astray && wrong_code)) continue;
     // Those in an image have their advice already.
     if (!loss.image.empty() || is_mismatch(loss.cause) || !advised.insert(loss.cause).second)
       continue;
@@ -119,13 +126,22 @@ void advise_on_losses(Diagnosis& diagnosis) {
 void advise(const OpenOptions& given, Diagnosis& diagnosis) {
   advise_on_hints(given, diagnosis);
   advise_on_streams(diagnosis);
-  advise_on_losses(diagnosis);
   const bool lacks_code =
       std::ranges::count(diagnosis.losses, FaultCause::kNoCode, &LossFinding::cause) != 0;
   for (const ImageFinding& image : diagnosis.images) {
     const bool named = std::ranges::count(given.elfs, image.name, &ImageOption::path) != 0;
     advise_on_image(image, lacks_code && named, diagnosis.problems);
   }
+  const auto is_unconfirmed = [](const StreamFinding& stream) {
+    return !stream.confirmed_by_code && !stream.undecided.empty();
+  };
+  if (std::ranges::count(diagnosis.images, ImageVerdict::kWrong, &ImageFinding::verdict) != 0 &&
+      std::ranges::any_of(diagnosis.streams, is_unconfirmed)) {
+    diagnosis.problems.push_back(
+        {diagnosis.input, "no setting that was tried makes the trace agree with the code",
+         "if the code is right, give the trace unit's registers with --set"});
+  }
+  advise_on_losses(diagnosis);
   if (diagnosis.commands.empty() && diagnosis.problems.empty()) {
     diagnosis.problems.push_back(
         {diagnosis.input,

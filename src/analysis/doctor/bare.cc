@@ -6,6 +6,7 @@
 #include "analysis/doctor/search.h"
 #include "capture/raw/setup.h"
 #include "capture/stored.h"
+#include "protocol/coresight/frame_cutter.h"
 
 namespace unspool::doctor {
 namespace {
@@ -26,6 +27,8 @@ struct Split {
   Layout layout;
   std::vector<Candidate> candidates;
   int64_t merit = 0;
+  bool lossy = false;
+  bool conclusive = false;  // no other way could do better
 };
 
 // Sources that one guess decodes.
@@ -43,27 +46,6 @@ bool same_frames(const Layout& a, const Layout& b) {
          a.skip % coresight::kFrameSize == b.skip % coresight::kFrameSize;
 }
 
-// Those that a command could come to, the likeliest first.
-std::vector<Layout> layouts_to_try(Bytes bytes, const OpenOptions& options) {
-  std::vector<std::optional<Framing>> hints = {std::nullopt, Framing::kNone, Framing::kMemory,
-                                               Framing::kUnsynced};
-  if (!options.framing.empty())
-    hints.insert(hints.begin(), coresight::parse_framing(options.framing));
-  std::vector<Layout> layouts;
-  for (const std::optional<Framing> hint : hints) {
-    for (const ProtocolType& type : protocol_types()) {
-      if (!type.coresight) continue;
-      Trial trial(type.make(Settings(), std::make_shared<Sideband>()));
-      const Layout layout = coresight::find_layout(bytes, hint, trial);
-      const auto is_same = [&](const Layout& other) {
-        return other.framing == layout.framing && same_frames(layout, other);
-      };
-      if (std::ranges::none_of(layouts, is_same)) layouts.push_back(layout);
-    }
-  }
-  return layouts;
-}
-
 // Wrong frames give many IDs a few bytes each, and some of those pass for packets.
 bool is_substantial(const Contender& contender) {
   return contender.reading.signs.likeness == Likeness::kStrong ||
@@ -75,6 +57,8 @@ Split split(const Buffer& bytes, const Layout& layout, Search& search) {
   uint64_t all = 0;
   uint64_t recognised = 0;
   bool marked = false;
+  uint64_t read = 0;
+  uint64_t lost = 0;
   for (Stream& stream : streams_of(bytes, layout)) {
     std::vector<Contender> contenders = search.contenders(stream);
     all += stream.size;
@@ -83,10 +67,16 @@ Split split(const Buffer& bytes, const Layout& layout, Search& search) {
       result.merit += std::max<int64_t>(1, static_cast<int64_t>(best.bytes) + best.score());
       recognised += stream.size;
       marked |= best.signs.likeness == Likeness::kStrong || best.confirmed_by_code();
+      read += best.bytes;
+      lost += best.lost + kEnoughBytes / 4 * best.bad_packets;
     }
     result.candidates.push_back({std::move(stream), std::move(contenders)});
   }
   if (!marked && 4 * recognised < all) result.merit = 0;
+  result.lossy = 16 * lost > read;
+  // Frames that are read as plain bytes can pass for packets, but not the other way round.
+  result.conclusive = (marked || layout.framing != Framing::kNone) && read >= kEnoughBytes &&
+                      64 * lost <= read && 8 * recognised >= 7 * all;
   for (Candidate& candidate : result.candidates) {
     const bool stray = 16 * candidate.stream.size < all - recognised;
     if (stray) std::erase_if(candidate.contenders, std::not_fn(is_substantial));
@@ -94,17 +84,50 @@ Split split(const Buffer& bytes, const Layout& layout, Search& search) {
   return result;
 }
 
+// Frames with no syncs are aligned by how well they decode, which under the wrong settings is badly
+// at every alignment. So each that looks like frames gets a search of its own.
+std::optional<Layout> best_alignment(const Buffer& buffer, Search& search) {
+  const Buffer head = buffer.part(0, 16 << 10);
+  std::optional<Layout> best;
+  int64_t most = 0;
+  for (uint64_t skip = 0; skip < coresight::kFrameSize && skip < head.size(); ++skip) {
+    const uint64_t frames = (head.size() - skip) / coresight::kFrameSize;
+    coresight::FrameCritic critic;
+    critic.read(head.part(skip, frames * coresight::kFrameSize).bytes());
+    if (4 * critic.surprises() > frames) continue;
+    const int64_t merit = split(head, {Framing::kMemory, skip}, search).merit;
+    if (merit <= most) continue;
+    most = merit;
+    best = {Framing::kUnsynced, skip};
+  }
+  return best;
+}
+
+// Tries the layouts that a command could come to, the likeliest first.
 Split best_split(const Input& input, const OpenOptions& options, Search& search) {
+  std::vector<std::optional<Framing>> hints = {std::nullopt, Framing::kNone, Framing::kMemory};
+  if (!options.framing.empty())
+    hints.insert(hints.begin(), coresight::parse_framing(options.framing));
   Split best;
-  for (const Layout& layout : layouts_to_try(input.contents.bytes(), options)) {
-    // Frames that stay in step are the same whether or not they could have slipped.
-    const auto is_flawless = [](const Candidate& each) {
-      return each.contenders.empty() || each.contenders.front().reading.bad_packets == 0;
-    };
-    if (best.merit != 0 && same_frames(layout, best.layout) &&
-        std::ranges::all_of(best.candidates, is_flawless))
-      continue;
-    Split other = split(input.contents, layout, search);
+  std::vector<Layout> tried;
+  for (const std::optional<Framing>& hint : hints) {
+    for (const ProtocolType& type : protocol_types()) {
+      if (!type.coresight) continue;
+      Trial trial(type.make(Settings(), std::make_shared<Sideband>()));
+      const Layout layout = coresight::find_layout(input.contents.bytes(), hint, trial);
+      const auto is_same = [&](const Layout& other) {
+        return other.framing == layout.framing && same_frames(layout, other);
+      };
+      if (std::ranges::any_of(tried, is_same)) continue;
+      tried.push_back(layout);
+      Split other = split(input.contents, layout, search);
+      if (other.merit > best.merit + best.merit / 16) best = std::move(other);
+      if (best.conclusive) return best;
+    }
+  }
+  if (best.merit != 0 && (!best.lossy || best.layout == Layout{Framing::kMemory})) return best;
+  if (const std::optional<Layout> layout = best_alignment(input.contents, search)) {
+    Split other = split(input.contents, *layout, search);
     if (other.merit > best.merit + best.merit / 16) best = std::move(other);
   }
   return best;
@@ -152,7 +175,14 @@ bool could_be_other_data(const Stream& stream) {
   });
 }
 
-StreamFinding finding_of(const Candidate& candidate, const Guess& guess) {
+bool fits_as_well(const Candidate& candidate, const ProtocolType* type) {
+  return std::ranges::any_of(candidate.contenders, [&](const Contender& each) {
+    return each.guess.type == type && !candidate.contenders.front().reading.beats(each.reading);
+  });
+}
+
+StreamFinding finding_of(const Candidate& candidate, const Group& group) {
+  const Guess& guess = group.guess;
   const Contender& best = candidate.contenders.front();
   const Reading& reading = best.reading;
   StreamFinding finding{.trace_id = candidate.stream.id,
@@ -163,7 +193,11 @@ StreamFinding finding_of(const Candidate& candidate, const Guess& guess) {
                         .undecided = best.undecided};
   bool in_doubt = finding.confirmed_by_code && !best.undecided.empty();
   for (const Contender& rival : candidate.contenders) {
-    if (rival.guess.type == guess.type || reading.beats(rival.reading)) continue;
+    // The cores of one chip have one kind of trace unit, so any of them can rule a rival out.
+    const auto admits = [&](const Candidate* each) {
+      return fits_as_well(*each, rival.guess.type);
+    };
+    if (rival.guess.type == guess.type || !std::ranges::all_of(group.members, admits)) continue;
     finding.rivals.emplace_back(rival.guess.type->name);
     in_doubt |= !finding.confirmed_by_code || rival.reading.path != reading.path;
   }
@@ -209,7 +243,13 @@ bool takes_just(const Group& group, const Split& split, const Input& input,
   }
   const bool wary = guesswork_for(options.protocol)->needs_sync;
   return std::ranges::all_of(split.candidates, [&](const Candidate& each) {
-    if (std::ranges::count(group.members, &each) != 0) return taken.contains(each.stream.id);
+    // One that ends just after its first sync point has nothing to lose.
+    constexpr uint64_t kSyncBytes = 32;
+    if (std::ranges::count(group.members, &each) != 0) {
+      const Reading& reading = each.contenders.front().reading;
+      return taken.contains(each.stream.id) ||
+             (wary && reading.bytes <= kSyncBytes && reading.followed == 0);
+    }
     return !taken.contains(each.stream.id) || (wary && each.contenders.empty());
   });
 }
@@ -236,7 +276,7 @@ BarePlan plan_bare(const Input& input, const OpenOptions& options) {
                           (!one_chosen && takes_just(group, best, input, way));
     if (together) plan.ways.push_back(way);
     for (const Candidate* member : group.members) {
-      plan.streams.push_back(finding_of(*member, group.guess));
+      plan.streams.push_back(finding_of(*member, group));
       if (one_chosen && !is_chosen(member)) continue;
       way.selection.trace_id = member->stream.id;
       if (!together) plan.ways.push_back(way);

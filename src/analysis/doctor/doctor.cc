@@ -9,6 +9,7 @@
 #include "analysis/doctor/command.h"
 #include "analysis/doctor/images.h"
 #include "analysis/doctor/sample.h"
+#include "capture/image_check.h"
 #include "capture/live/channel.h"
 #include "capture/live/listener.h"
 #include "capture/stored.h"
@@ -86,6 +87,22 @@ class Examination {
   void examine_container() {
     diagnosis_.confidence = Confidence::kCertain;
     locate_images({&options_, 1});
+    const Diagnosis before = diagnosis_;
+    examine(options_);
+    const auto is_wrong = [](const ImageFinding& image) {
+      return image.verdict == ImageVerdict::kWrong;
+    };
+    if (diagnosis_.commands.empty() || diagnosis_.commands.front().packets_only ||
+        std::ranges::none_of(diagnosis_.images, is_wrong))
+      return;
+    // Not every container leaves a wrong image out unasked.
+    options_.settings.emplace(kCheckImages, "1");
+    try {
+      static_cast<void>(subject_.open(options_, kExaminedBytes));
+    } catch (const Error&) {
+      return;
+    }
+    diagnosis_ = before;
     examine(options_);
   }
 
@@ -149,7 +166,7 @@ class Examination {
     if (subject_.is_cut(way, kExaminedBytes)) seen.sampled = true;
     diagnosis_.sampled |= seen.sampled;
     diagnosis_.losses.insert(diagnosis_.losses.end(), seen.losses.begin(), seen.losses.end());
-    const bool wrong_code = judge_images(way, seen);
+    judge_images(way, seen);
 
     Prescription command{.options = way,
                          .instructions = seen.instructions,
@@ -158,8 +175,7 @@ class Examination {
     // Events among instructions that could not be followed are not what the trace is for.
     command.packets_only =
         seen.instructions == 0 && (seen.messages == 0 || !seen.without_code.empty());
-    if (command.packets_only && (wrong_code || seen.without_code.empty() || !has_packets(data)))
-      return;
+    if (command.packets_only && (seen.without_code.empty() || !has_packets(data))) return;
     command.options.stop = nullptr;
     command.arguments =
         arguments_for(command.packets_only ? "packets" : "decode", diagnosis_.input, way);
@@ -167,15 +183,14 @@ class Examination {
     diagnosis_.commands.push_back(std::move(command));
   }
 
-  // True if any is not the code that ran.
-  bool judge_images(const OpenOptions& way, const Observations& checked) {
+  void judge_images(const OpenOptions& way, const Observations& checked) {
     constexpr size_t kMostCompared = 8;
     const bool rejected = std::ranges::any_of(checked.images, [](const ImageRecord& image) {
       return image.needed && image.info.status == ImageStatus::kMismatched;
     });
     const Observations seen =
         rejected ? observe(subject_.open_unchecked(way, kExaminedBytes), kExaminedBytes) : checked;
-    bool wrong = false;
+
     size_t compared = 0;
     diagnosis_.images.resize(std::max(diagnosis_.images.size(), seen.images.size()));
     for (uint32_t index = 0; index < seen.images.size(); ++index) {
@@ -183,7 +198,7 @@ class Examination {
       if (!record.info.path.empty()) diagnosis_.files.push_back(record.info.path);
       const bool compare = record.mismatches != 0 && compared++ < kMostCompared;
       ImageFinding found = judge_image(subject_, way, seen, index, compare);
-      wrong |= found.verdict >= ImageVerdict::kOtherBuild;
+
       // Each command sees the same images, and the worst that any of them finds stands.
       ImageFinding& known = diagnosis_.images[index];
       const uint64_t instructions = known.instructions + found.instructions;
@@ -194,7 +209,6 @@ class Examination {
       known.instructions = instructions;
       known.contradictions = contradictions;
     }
-    return wrong;
   }
 
   void conclude() {

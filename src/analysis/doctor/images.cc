@@ -9,6 +9,7 @@
 #include "analysis/places.h"
 #include "capture/image_check.h"
 #include "capture/stored.h"
+#include "protocol/guesswork.h"
 #include "protocol/registry.h"
 
 namespace unspool::doctor {
@@ -23,8 +24,15 @@ bool mostly_agrees(const ImageRecord& image) {
 }
 
 // With the image taken away, the trace's own addresses in it come out as faults.
-std::vector<uint64_t> traced_addresses(const std::shared_ptr<CaptureData>& capture, uint32_t image,
+std::vector<uint64_t> traced_addresses(const Subject& subject, OpenOptions options, uint32_t image,
                                        uint64_t most) {
+  std::shared_ptr<CaptureData> capture = subject.open_unchecked(options, kSearchedBytes);
+  const std::optional<Guesswork> guesswork =
+      capture->sources.empty() ? std::nullopt : guesswork_for(capture->sources[0].info.protocol);
+  if (guesswork && !guesswork->to_list_addresses.empty()) {
+    for (const auto& [name, value] : guesswork->to_list_addresses) options.settings[name] = value;
+    capture = subject.open_unchecked(options, kSearchedBytes);
+  }
   capture->code.reject_image(image);
   return observe(capture, most).without_code;
 }
@@ -49,7 +57,7 @@ Landmarks::Comparison compare_builds(const Subject& subject, const OpenOptions& 
   }
   const std::vector<MappingInfo> segments = linked.mappings(0);
   std::vector<uint64_t> addresses;
-  for (const uint64_t address : traced_addresses(capture, image, kSearchedBytes)) {
+  for (const uint64_t address : traced_addresses(subject, options, image, kSearchedBytes)) {
     const auto mapping = std::ranges::find_if(mappings, [&](const MappingInfo& each) {
       return address >= each.start && address < each.end;
     });
@@ -103,12 +111,13 @@ std::optional<LoadAddress> find_load_address(const Subject& subject, OpenOptions
   constexpr size_t kManyPlaces = 64;
   const auto image = static_cast<uint32_t>(index);
   const auto record = [&] {
-    return observe(subject.open_unchecked(options, kSearchedBytes), kSearchedBytes).images[image];
+    return observe(subject.open_unchecked(options, kSearchedBytes), kSearchedBytes / 4)
+        .images[image];
   };
   if (const ImageRecord given = record(); given.ranges != 0 && mostly_agrees(given))
     return std::nullopt;
   const std::vector<uint64_t> addresses =
-      traced_addresses(subject.open_unchecked(options, kSearchedBytes), image, kSearchedBytes);
+      traced_addresses(subject, options, image, kSearchedBytes / 4);
   if (addresses.empty()) return std::nullopt;
   const std::optional<Landmarks> landmarks = Landmarks::of(Buffer::map(options.elfs[index].path));
   if (!landmarks) return std::nullopt;

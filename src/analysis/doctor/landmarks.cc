@@ -128,7 +128,8 @@ std::vector<Landmarks::Slide> Landmarks::slides(std::span<const uint64_t> addres
   return result;
 }
 
-// Nothing unless one shift puts nearly all of them on landmarks, and no other comes close.
+// Nothing unless one shift puts most of them on landmarks, and no other comes close. Those of sync
+// points and interrupts can be anywhere.
 std::optional<int64_t> Landmarks::shift_of(std::span<const uint64_t> group) const {
   std::vector<uint8_t> votes(2 * kFurthestShift + 1);
   for (const uint64_t address : group) {
@@ -139,7 +140,7 @@ std::optional<int64_t> Landmarks::shift_of(std::span<const uint64_t> group) cons
   }
   const auto best = std::ranges::max_element(votes);
   const size_t hits = std::exchange(*best, 0);
-  if (4 * hits < 3 * kGroup || hits < std::ranges::max(votes) + kGroup / 6) return std::nullopt;
+  if (2 * hits < kGroup || hits < std::ranges::max(votes) + kGroup / 6) return std::nullopt;
   return (best - votes.begin()) - kFurthestShift;
 }
 

@@ -147,7 +147,12 @@ class Observer {
     if (loss.image) {
       ImageRecord& image = result_.images[*loss.image];
       found.image = image.info.name;
-      image.needed |= image.info.status != ImageStatus::kFound;
+      if (image.info.status != ImageStatus::kFound) {
+        image.needed = true;
+        found.explanation = image.info.status == ImageStatus::kMissing
+                                ? "the image is missing"
+                                : "the image is not the code that ran, and is not used";
+      }
     }
     if (fault.has_address) {
       found.lowest_address = loss.lowest_address;

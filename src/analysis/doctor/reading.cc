@@ -56,7 +56,10 @@ class Scorer {
       mix(range.start);
     }
     next_ = range.end;
-    ran_return_ |= range.taken && range.last == InstructionKind::kExceptionReturn;
+    reading_.path += range.count;
+    // On x86 that kind is any far return.
+    ran_return_ |=
+        range.taken && range.last == InstructionKind::kExceptionReturn && range.isa <= Isa::kT32;
   }
 
   void add(const Fault& fault) {
@@ -108,7 +111,11 @@ bool Reading::beats(const Reading& other) const {
   const int64_t luck = (code_counts ? scatter(contradictions, kContradictionCost) : 0) +
                        scatter(bad_packets, kBadPacketCost) +
                        scatter(std::min(signs.oddities, other.signs.oddities), kOddityCost);
-  return score() > other.score() + luck;
+  if (std::abs(score() - other.score()) > luck) return score() > other.score();
+  // With two settings wrong, putting one right shows only in how often the code is contradicted.
+  constexpr uint64_t kFewestContradictions = 16;
+  return other.contradictions >= kFewestContradictions &&
+         2 * contradictions < other.contradictions && followed > other.followed;
 }
 
 bool Reading::confirmed_by_code() const {
@@ -140,7 +147,14 @@ Reading Judge::read(const Protocol& protocol, const Guesswork& guesswork,
                     std::span<const Bytes> excerpts) {
   constexpr size_t kPushBytes = 256;
   Reading reading;
-  const Batch packets = list(protocol, excerpts);
+  // Listing is the slower of the two passes, and its signs show early.
+  std::vector<Bytes> starts;
+  size_t left = 32 << 10;
+  for (const Bytes bytes : excerpts) {
+    starts.push_back(bytes.first(std::min(bytes.size(), left)));
+    left -= starts.back().size();
+  }
+  const Batch packets = list(protocol, starts);
   reading.packets = packets.elements.size();
   reading.signs = guesswork.signs(packets);
   if (reading.signs.likeness == Likeness::kNone) return reading;

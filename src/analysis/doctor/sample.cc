@@ -103,8 +103,11 @@ std::vector<Stream> streams_of(const Buffer& buffer, const coresight::Layout& la
     const Buffer start = buffer.part(0, kExaminedBytes);
     return {{std::nullopt, start.size(), {start}}};
   }
+  // Seeking the step of frames that are not there is slow, and so is a port that has no syncs.
+  const uint64_t most =
+      layout.framing == coresight::Framing::kUnsynced ? kSearchedBytes / 16 : kSearchedBytes;
   const auto frames = coresight::FramedBuffer::make(
-      std::make_shared<PlainStream>(buffer.part(0, kSearchedBytes)), layout.framing, layout.skip);
+      std::make_shared<PlainStream>(buffer.part(0, most)), layout.framing, layout.skip);
   const coresight::Survey survey = frames->survey();
   std::vector<Stream> streams;
   for (const uint8_t id : survey.ids()) streams.push_back({id, survey.bytes[id]});

@@ -16,6 +16,7 @@ namespace {
 constexpr size_t kExcerptBytes = 128 << 10;
 constexpr size_t kProbeBytes = 4 << 10;
 constexpr size_t kMostExcerpts = 64;
+constexpr size_t kRecordSizes = 24;  // a multiple of them all
 
 using Answers = std::vector<unsigned>;
 using Excerpts = std::vector<Bytes>;
@@ -26,8 +27,7 @@ std::optional<Bytes> from_first_packet(Bytes bytes, const Protocol& protocol,
     const std::optional<size_t> sync = protocol.find_sync({bytes});
     return sync ? std::optional(bytes.subspan(*sync)) : std::nullopt;
   }
-  // Memory that was never written is passed over, in whole records of any size.
-  constexpr size_t kRecordSizes = 24;
+  // Memory that was never written is passed over.
   const size_t zeros = as_text(bytes).find_first_not_of('\0');
   if (zeros == std::string_view::npos) return std::nullopt;
   return bytes.subspan(zeros - zeros % kRecordSizes);
@@ -51,7 +51,7 @@ Excerpts probes_of(const Excerpts& excerpts, const Protocol& protocol) {
   const Bytes longest = std::ranges::max(excerpts, {}, &Bytes::size);
   if (longest.size() <= 2 * kProbeBytes) return {longest};
   Excerpts probes = {longest.first(kProbeBytes)};
-  const Bytes rest = longest.subspan(longest.size() / 2);
+  const Bytes rest = longest.subspan(longest.size() / 2 / kRecordSizes * kRecordSizes);
   if (const std::optional<size_t> sync = protocol.find_sync({rest}))
     probes.push_back(rest.subspan(*sync, std::min(kProbeBytes, rest.size() - *sync)));
   return probes;
@@ -142,7 +142,9 @@ class Search::Climb {
     std::ranges::stable_sort(shapes, {}, departures);
     Reading best = read(answers_, probes);
     for (const Answers& answers : shapes) {
-      if (best.confirmed_by_code() && best.contradictions + best.bad_packets == 0) break;
+      const bool flawless = best.confirmed_by_code() &&
+                            best.contradictions + best.bad_packets + best.signs.oddities == 0;
+      if (flawless && departures(answers) > departures(answers_)) break;
       const Reading other = read(answers, probes);
       if (!other.beats(best)) continue;
       best = other;

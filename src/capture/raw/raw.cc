@@ -124,7 +124,9 @@ void add_framed_sources(const Input& input, const OpenOptions& options,
     capture.problems.push_back(setup.other_protocol(others));
     suggest_settings(input, options, *buffer, survey, others, capture.problems.back());
   }
-  if (capture.sources.empty()) throw Error(capture.problems.back());
+  if (!capture.sources.empty()) return;
+  capture.problems.back().remedy.insert(0, "ask `unspool doctor`, or ");
+  throw Error(capture.problems.back());
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "capture/frame_problems.h"
+#include "capture/image_check.h"
 #include "capture/selection.h"
 #include "capture/snapshot/memory.h"
 #include "protocol/coresight/framed_buffer.h"
@@ -95,6 +96,7 @@ class SourceMaker {
 
   void add_all() {
     for (const auto& [name, value] : options_.settings) unread_.insert(absl::AsciiStrToUpper(name));
+    const bool check_images = unread_.erase(std::string(kCheckImages)) != 0;
     for (const Device& device : description_.devices) {
       for (const size_t buffer : device.buffers)
         if (!attempt(capture_.problems, [&] { add_source(device, buffer); }))
@@ -106,6 +108,7 @@ class SourceMaker {
       throw Error({"", fmt::format("no source has a setting {}", *unread_.begin()),
                    "check its spelling against the protocol's page of the manual"});
     }
+    if (check_images) reject_wrong_images(options_, capture_);
     // Separate buffers may be separate runs.
     capture_.shared_clock = system_time_ && open_.size() == 1;
   }

@@ -61,9 +61,10 @@ SettingValues for_etm3(std::span<const unsigned> answers) {
   };
   constexpr uint64_t kDataModes[] = {0, 0xc, 0x8, 0x4};
   SettingValues values = with_etmcr(answers, kDataModes[answers[kOwn]], units[answers[kUnit]]);
-  // A Cortex-M4's, with 48 bits, and a Cortex-A7's, with 64.
-  if (const unsigned timestamps = answers[kTimestampsOrBarriers])
-    values["ETMCCER"] = timestamps == 1 ? "0x18541800" : "0x344008f2";
+  // The size that is not the profile's usual one: a Cortex-M4's 48 bits, or a Cortex-A7's 64.
+  const bool application = answers[kUnit] == 1 || answers[kUnit] == 2;
+  if (answers[kTimestampsOrBarriers] != 0)
+    values["ETMCCER"] = application ? "0x18541800" : "0x344008f2";
   return values;
 }
 
@@ -89,7 +90,7 @@ Guesswork etm3_guesswork() {
                         etm3_guess::kCycleAccurate,
                         etm3_guess::kContextIdSize,
                         {"data trace", 4, true},
-                        {"the size of timestamps", 3}},
+                        {"the size of timestamps", 2, true}},
           .settings = etm3_guess::for_etm3};
 }
 

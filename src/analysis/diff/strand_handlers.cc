@@ -71,7 +71,7 @@ void Strand::run(const Element& element) {
   if (handler_) {
     // With no symbols, a handler just after the interrupted instruction would pass for a return.
     if (std::exchange(at_vector_, false)) functions_.learn_entry(held.space, range.start);
-    handler_->run(element);
+    handler_->run(&element, &element + 1);
     if (in_handler()) {
       held_.push_back(held);
       if (held_.size() == kLongestHandler) keep_handler();

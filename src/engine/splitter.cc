@@ -6,7 +6,9 @@ namespace unspool {
 namespace {
 
 constexpr uint64_t kSmallestSegment = 4 << 10;
-constexpr uint64_t kLargestSegment = 256 << 10;
+constexpr uint64_t kFirstCountingSegment = 256 << 10;
+// Threads that are far apart run into different code, so fewer of them have to learn each piece.
+constexpr uint64_t kLargestSegment = 8 << 20;
 // A segment's elements wait in memory, and should still be in a cache when their turn comes.
 constexpr uint64_t kElementsPerSegment = 8 << 10;
 constexpr uint64_t kFirstSettle = 128;
@@ -19,12 +21,13 @@ constexpr uint64_t kLongestSync = 64;
 
 Splitter::Splitter(const Job& job, const std::vector<uint32_t>& sources)
     : job_(job),
-      segment_bytes_(job.counting ? kLargestSegment : kSmallestSegment),
+      segment_bytes_(job.counting ? kFirstCountingSegment : kSmallestSegment),
       settle_bytes_(job.tuning.settle_bytes != 0 ? job.tuning.settle_bytes : kFirstSettle) {
   for (const Portion& portion : job.portions) {
     if (!std::ranges::binary_search(sources, portion.source)) continue;
     const std::optional<uint64_t> sync =
         portion.start ? std::nullopt : std::optional(portion.begin);
+    left_ += portion.end - portion.begin;
     wholes_.push_back(
         {portion.source, portion.recording, portion.begin, portion.end, sync, &portion});
   }
@@ -33,9 +36,11 @@ Splitter::Splitter(const Job& job, const std::vector<uint32_t>& sources)
 Segment Splitter::next() {
   Segment& rest = wholes_[index_];
   Segment segment = rest;
+  // Towards the end segments shrink, so that the threads finish together.
+  const uint64_t share = std::max(left_ / (2 * job_.threads), kFirstCountingSegment / 4);
   const uint64_t size = job_.tuning.segment_bytes != 0
                             ? job_.tuning.segment_bytes
-                            : std::max(segment_bytes_, 16 * settle_bytes_);
+                            : std::max(std::min(segment_bytes_, share), 16 * settle_bytes_);
   const bool splits = job_.threads > 1 || job_.tuning.segment_bytes != 0;
   if (splits && rest.end - rest.begin > size) {
     const uint64_t from = rest.begin + size;
@@ -45,16 +50,18 @@ Segment Splitter::next() {
     rest.begin = std::min(rest.begin, rest.end);
     segment.end = rest.begin;
   }
+  left_ -= segment.end - segment.begin;
   if (segment.last()) ++index_;
   return segment;
 }
 
 void Splitter::accepted(uint64_t bytes, size_t elements) {
-  segment_bytes_ =
-      std::clamp(bytes * kElementsPerSegment / (elements + 1), kSmallestSegment, kLargestSegment);
+  segment_bytes_ = std::clamp(bytes * kElementsPerSegment / (elements + 1), kSmallestSegment,
+                              std::clamp(8 * bytes, kSmallestSegment, kLargestSegment));
 }
 
 void Splitter::rejected() {
+  segment_bytes_ = std::min(segment_bytes_, kFirstCountingSegment);
   if (job_.tuning.settle_bytes == 0) settle_bytes_ = std::min(2 * settle_bytes_, kLongestSettle);
 }
 

@@ -42,6 +42,7 @@ class Splitter {
   const Job& job_;
   std::vector<Segment> wholes_;  // what is left of each recording
   size_t index_ = 0;
+  uint64_t left_ = 0;  // bytes, in all of them
   uint64_t segment_bytes_;
   uint64_t settle_bytes_;
   ChunkStorage storage_;

@@ -11,6 +11,8 @@ namespace {
 constexpr size_t kBatchElements = 384;
 // A phrase's steps are copied so many at a time, however few it has.
 constexpr size_t kStride = 16;
+typedef PhraseStep Four __attribute__((vector_size(16)));
+constexpr size_t kAhead = 8;  // phrases
 static_assert(kStride * sizeof(PhraseStep) <= PhraseStore::kSlackWords * 8);
 static_assert(2 * kBatchElements + 4 < 1U << kPacketBits,
               "a phrase has at most two packets a step");
@@ -58,24 +60,27 @@ void Passages::unfold(const Passage& passage, Place& place, Output& into) const 
   size_t next = place.phrase;
   for (; next < passage.phrases_end && count < kBatchElements; ++next) {
     const Phrase& phrase = store.phrase(phrases_[next]);
+    __builtin_prefetch(
+        &store.phrase(phrases_[std::min(next + kAhead, passage.phrases_end - 1)]).packets);
     const PhraseStep* from = phrase.steps().data();
     for (size_t done = 0;; done += kStride) {
-      std::array<PhraseStep, kStride> some;
-      std::memcpy(some.data(), from + done, sizeof some);
-#pragma GCC unroll 16
-      for (size_t i = 0; i < kStride; ++i) steps[count + done + i] = some[i] + packets;
+#pragma GCC unroll 4
+      for (size_t i = done; i < done + kStride; i += 4) {
+        const Four four = load<Four>(reinterpret_cast<const uint8_t*>(from + i)) + packets;
+        std::memcpy(&steps[count + i], &four, sizeof four);
+      }
       if (done + kStride >= phrase.step_count) break;
     }
     count += phrase.step_count;
     packets += phrase.packets;
   }
 
-  const uint16_t* distances = &distances_[place.packet];
+  const uint16_t* const distances = distances_.data() + place.packet;
   const uint64_t base = passage.base;
   Element* to = into.extend(count);
 #pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i)
-    std::construct_at(to + i, base + distances[packet_of(steps[i])], store.leg(steps[i]).range());
+    store.put(steps[i], base + distances[packet_of(steps[i])], to + i);
   place = {next, place.packet + packets};
 }
 

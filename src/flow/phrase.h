@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <span>
 
@@ -73,6 +74,14 @@ class PhraseStore {
     }
     // A leg is a block with one outcome of its last instruction, as an element at offset 0.
     [[nodiscard]] const Element& leg(PhraseStep step) const { return legs[leg_of(step)]; }
+    // Copies it, at an offset. Constructing an element would make five stores, and this makes two.
+    void put(PhraseStep step, uint64_t offset, Element* to) const {
+      using Half [[gnu::vector_size(16)]] = uint64_t;
+      Half halves[2];
+      std::memcpy(halves, &leg(step), sizeof halves);
+      halves[0] |= Half{offset, 0};
+      std::memcpy(static_cast<void*>(to), halves, sizeof halves);
+    }
   };
 
   explicit PhraseStore(size_t bytes);

@@ -131,8 +131,7 @@ void PhraseBook::deliver(const Phrase& phrase, size_t at, const Delivery& delive
     offsets[i] = delivery.offsets.of(tape_.places[at + i]);
   const PhraseStore::View store = store_->view();
   Element* to = delivery.output.extend(phrase.step_count);
-  for (const PhraseStep step : phrase.steps())
-    std::construct_at(to++, offsets[packet_of(step)], store.leg(step).range());
+  for (const PhraseStep step : phrase.steps()) store.put(step, offsets[packet_of(step)], to++);
 }
 
 void PhraseBook::count(const Phrase& phrase, int64_t times) {

@@ -66,7 +66,11 @@ class PhraseBook {
 
   // Trace that keeps leaving the fast path is scanned less and less often.
   [[nodiscard]] bool rests() { return rest_ != 0 && rest_-- != 0; }
-  void note_progress(bool good) { rest_ = patience_ = good ? 0 : std::min(2 * patience_ + 1, 63U); }
+  void note_progress(bool good) {
+    // Unusual packets come in clusters, so a few failures in a row mean nothing.
+    failures_ = good ? 0 : std::min(failures_ + 1, 64U);
+    rest_ = failures_ > 8 ? failures_ : 0;
+  }
 
  private:
   static constexpr size_t kLongestWalk = 24;  // packets
@@ -218,7 +222,7 @@ class PhraseBook {
   std::array<uint32_t, Tape::kMaxBytes> names_;  // of the phrases that the last follow() took
   std::vector<int64_t> leg_counts_;
   int64_t credit_;  // what phrases have saved, less what they cost to make
-  unsigned patience_ = 0;
+  unsigned failures_ = 0;
   unsigned rest_ = 0;
 };
 

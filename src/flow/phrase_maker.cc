@@ -85,7 +85,7 @@ class PhraseMaker::Draft {
     // The place that its last branch led to is counted too.
     const uint64_t next = next_address();
     if (leg_ == 0) {
-      const uint32_t ground = maker_.grounds_.of(maker_.mode_, next, next + 1);
+      const uint32_t ground = maker_.enter(next).ground;
       if (ground == Grounds::kNone) return nullptr;
       stand_on(ground);
     }
@@ -133,8 +133,7 @@ class PhraseMaker::Draft {
   [[nodiscard]] uint64_t end_of_leg() const { return maker_.store_.view().legs[leg_].range().end; }
   uint32_t next_node() {
     if (maker_.links_[leg_] != 0) return maker_.links_[leg_] >> kLinkShift >> 1;
-    const Link link = maker_.link_to(next_address());
-    const uint32_t ground = maker_.ground_of(link >> kLinkShift);
+    const auto [address, ground, link] = maker_.enter(next_address());
     if (leg_ != 0 && ground == maker_.ground_of(leg_)) maker_.links_[leg_] = link;
     stand_on(ground);
     return link >> kLinkShift >> 1;
@@ -215,9 +214,14 @@ PhraseMaker::PhraseMaker(BlockGraph& blocks, const Rules& rules, const Alphabet&
   return draft.finish(address);
 }
 
-[[gnu::noinline]] PhraseMaker::Link PhraseMaker::link_to(uint64_t address) {
+const PhraseMaker::Entrance& PhraseMaker::enter(uint64_t address) {
+  Entrance& recent = recent_[(address * 0x9e3779b97f4a7c15 >> 40) % recent_.size()];
+  if (recent.address == address && grounds_.stamps()[recent.ground] == mode_) return recent;
   const uint32_t ground = grounds_.of(mode_, address, address + 1);
-  if (ground == Grounds::kNone) return 0;
+  return recent = {address, ground, ground != Grounds::kNone ? link_to(address, ground) : 0};
+}
+
+[[gnu::noinline]] PhraseMaker::Link PhraseMaker::link_to(uint64_t address, uint32_t ground) {
   const auto [entry, is_new] = by_address_.try_emplace({address, ground});
   if (!is_new) return entry->second;
 

@@ -51,7 +51,14 @@ class PhraseMaker {
   static constexpr Link kSilent = 2;  // always taken, with no outcome
   static constexpr unsigned kLinkShift = 2;
 
-  Link link_to(uint64_t address);
+  struct Entrance {
+    uint64_t address;
+    uint32_t ground;
+    Link link;
+  };
+
+  const Entrance& enter(uint64_t address);
+  Link link_to(uint64_t address, uint32_t ground);
   [[nodiscard]] uint32_t ground_of(uint32_t leg) const { return nodes_[leg / 2].ground; }
 
   BlockGraph& blocks_;
@@ -62,6 +69,9 @@ class PhraseMaker {
   std::vector<Node> nodes_;
   std::vector<Link> links_;  // where each leg leads; 0 until needed, and if to another ground
   absl::flat_hash_map<std::pair<uint64_t, uint32_t>, Link, WordHash> by_address_;  // and ground
+
+  std::array<Entrance, 2048>
+      recent_{};  // by a hash of the address: one cache miss in place of three
 
   uint32_t mode_ = 0;
   uint32_t last_leg_ = 0;  // of the latest phrase, if it leads straight to that one's `next`

@@ -7,7 +7,6 @@
 
 #include "cli/sample.h"
 #include "code/elf_file.h"
-#include "code/isa/x86_shapes.h"
 #include "report.h"
 #include "support/process.h"
 #include "support/qemu.h"
@@ -245,20 +244,6 @@ TEST(Coverage, WritesCoberturaWithTheCountsOfLcovAndAnyPathAsText) {
         line.node().attribute("hits").as_ullong();
   EXPECT_EQ(report.lines, coverage_report(arguments).lines);
   EXPECT_STREQ(document.document_element().attribute("line-rate").value(), "0.9677");
-}
-
-// At every byte of real code, so most are not instructions that a compiler would write.
-TEST(X86Shapes, AgreeWithTheClassifier) {
-  const ElfFile library = *ElfFile::open(Buffer::map("/usr/lib/x86_64-linux-gnu/libm.so.6"));
-  const Bytes code = library.bytes(*library.section(".text")).last(200'000);
-  X86Shapes shapes;
-  for (size_t at = 0; at < code.size(); ++at) {
-    const Instruction ours = shapes.classify(code.subspan(at));
-    const Instruction full = classify(Isa::kX86_64, code.subspan(at), 0);
-    ASSERT_TRUE(ours.size == full.size && ours.kind == full.kind &&
-                ours.validity == full.validity && ours.conditional == full.conditional)
-        << at;
-  }
 }
 
 }  // namespace

@@ -53,6 +53,7 @@ class X86Shapes {
     Isa target_isa;
     bool sib_decides;  // whether there is a displacement, which is then not in `size`
 
+    bool operator==(const Shape&) const = default;
     [[nodiscard]] Instruction instruction() const {
       return {.validity = validity,
               .size = size,

@@ -21,7 +21,7 @@ constexpr Fault kDepthMismatch = {
 Decoder::Decoder(const Config& config, const Parser& parser, const Sideband& sideband,
                  const DecodeOptions& options)
     : config_(&config),
-      hot_(!options.careful && config.max_speculation == 0),
+      hot_(!options.careful),
       parser_(parser),
       speculation_(config),
       flow_(config, sideband, options.time) {}
@@ -33,6 +33,9 @@ size_t Decoder::decode(const Chunk& chunk, Walker& walker) {
     if (phase_ == Phase::kUnaligned) {
       done = align(chunk, done, walker.output());
       if (phase_ == Phase::kUnaligned) break;
+    } else if (hot_ && config_->max_speculation != 0) {
+      if (phase_ == Phase::kDecoding && !exception_)
+        done = run_speculative_loop(chunk, done, walker);
     } else if (hot_ && !exception_ && flow_.plain() && !walker.output().open_gap) {
       done = run_hot_loop(*config_, chunk, done, parser_, flow_, walker);
       if (done == size) break;

@@ -38,6 +38,11 @@ class Decoder {
   void cancel(const Packet& packet, Walker& walker);
   void overflow(const Packet& packet, Walker& walker);
 
+  // Returns the index of the first packet that it leaves.
+  size_t run_speculative_loop(const Chunk& chunk, size_t from, Walker& walker);
+  template <bool kCounting>
+  size_t speculative_loop(const Chunk& chunk, size_t at, Walker& walker);
+
   void pass_on(const Packet& packet, Walker& walker);
   void commit(uint32_t count, uint64_t offset, Walker& walker);
   void discard(Walker& walker);

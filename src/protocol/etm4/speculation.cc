@@ -22,18 +22,6 @@ void Speculation::erase_resolved() {
   oldest_ = 0;
 }
 
-Packet Speculation::split(Packet& packet, uint32_t count) {
-  Packet older = packet;
-  if (packet.type == Type::kAtoms) {
-    older.atoms = packet.atoms.first(count);
-    packet.atoms.drop(count);
-  } else {
-    older.count = count;
-    packet.count -= count;
-  }
-  return older;
-}
-
 void Speculation::cancel(uint32_t count) {
   depth_ -= count;
   auto cancelled = packets_.end();

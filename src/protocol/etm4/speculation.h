@@ -22,9 +22,10 @@ class Speculation {
   [[nodiscard]] bool full() const { return packets_.size() - oldest_ >= kMaxPackets; }
   [[nodiscard]] uint32_t depth() const { return depth_; }
   [[nodiscard]] uint32_t p0_elements(const Packet& packet) const {
+    // Any other packet has no atoms, and the common ones take no jump through a table.
+    if (packet.type <= Type::kAddress || packet.type == Type::kCycleCount) [[likely]]
+      return packet.atoms.size();
     switch (packet.type) {
-      case Type::kAtoms:
-        return packet.atoms.size();
       case Type::kUnseen:
         return packet.count;
       case Type::kSourceAddress:
@@ -41,12 +42,14 @@ class Speculation {
     }
   }
 
-  void push(const Packet& packet) {
-    constexpr size_t kWorthErasing = 64;
+  void push(const Packet& packet) { add(p0_elements(packet)) = packet; }
+  // For the caller to fill in.
+  Packet& add(uint32_t p0_elements) {
+    constexpr size_t kWorthErasing = 128;
     if (oldest_ >= kWorthErasing && 2 * oldest_ >= packets_.size()) [[unlikely]]
       erase_resolved();
-    depth_ += p0_elements(packet);
-    packets_.push_back(packet);
+    depth_ += p0_elements;
+    return packets_.emplace_back();
   }
 
   // Passes `resolved` the oldest `count` P0 elements, at most depth(), and what follows each.
@@ -75,7 +78,17 @@ class Speculation {
  private:
   void erase_resolved();
   // Takes the oldest `count` P0 elements out of a packet that has more.
-  static Packet split(Packet& packet, uint32_t count);
+  static Packet split(Packet& packet, uint32_t count) {
+    Packet older = packet;
+    if (packet.type == Type::kAtoms) {
+      older.atoms = packet.atoms.first(count);
+      packet.atoms.drop(count);
+    } else {
+      older.count = count;
+      packet.count -= count;
+    }
+    return older;
+  }
 
   const Config* config_;
   std::vector<Packet> packets_;

@@ -106,6 +106,7 @@ class FlowDecoder {
   size_t run_hot_loop(const Chunk& chunk, Walker& walker);
   size_t take_phrases(const Chunk& chunk, Walker& walker);
   size_t take_phrases_in_time(const Chunk& chunk, Walker& walker);
+  void on_short_timing(const uint8_t* packet, const At& at);
   template <bool kCounting, bool kTimed>
   size_t hot_loop(const Chunk& chunk, Walker& walker);
 

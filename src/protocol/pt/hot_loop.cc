@@ -1,6 +1,8 @@
 // Short TNT, TIP, CYC, MTC and PAD are nearly all of a trace, and here they go straight from bytes
-// to phrases or, where time is wanted or no phrase fits, to remembered runs. Whatever else happens
-// is left to the other files.
+// to phrases or, where none fits, to remembered runs. Whatever else happens is left to the other
+// files.
+#include "flow/in_place.h"
+#include "flow/interleave.h"
 #include "protocol/phrase_loop.h"
 #include "protocol/pt/decoder.h"
 #include "protocol/pt/scan.h"
@@ -14,6 +16,10 @@ constexpr size_t kMargin = 9;
 // A CYC of one or two bytes. Which is anyone's guess, so that is not branched on.
 uint64_t short_cyc(const uint8_t* at) {
   return at[0] >> 3 | (uint64_t{bit(at[0], 2)} * (at[1] >> 1) << 5);
+}
+
+inline void tick(Clock& clock, const uint8_t* packet, const Config& config) {
+  is_cyc(*packet) ? clock.cyc(short_cyc(packet)) : clock.mtc(packet[1], config);
 }
 
 struct Tips {
@@ -34,6 +40,28 @@ bool FlowDecoder::is_steady() const {
          past_anchor_ == 0 && !context_stale_ && position_.isa == next_isa_ && !placement_expired();
 }
 
+// As on_timing() for a CYC or an MTC, which can be half of a trace's packets.
+[[gnu::always_inline]] inline void FlowDecoder::on_short_timing(const uint8_t* packet,
+                                                                const At& at) {
+  tick(clock_, packet, *config_);
+  const bool cyc = is_cyc(*packet);
+  const std::optional<uint64_t> tsc = clock_.now();
+  const std::optional<uint64_t> now = tsc ? std::optional(sideband_->capture_time(*tsc)) : now_;
+  if (options_.time) {
+    static constexpr Time kCount{.kind = TimeKind::kCycles, .has_cycles = true};
+    static constexpr Time kStamps[] = {
+        {.kind = TimeKind::kTimestamp, .estimated = true},
+        {.kind = TimeKind::kTimestamp, .estimated = true, .attached = true}};
+    Output& output = at.walker.output();
+    Element* to = output.reserve(2);
+    put_in_place(to, at.offset, kCount).cycles = short_cyc(packet);
+    to += cyc ? 1 : 0;
+    put_in_place(to, at.offset, kStamps[cyc ? 1 : 0]).value = now.value_or(0);
+    output.commit(to + (now != now_ ? 1 : 0));
+  }
+  now_ = now;
+}
+
 size_t FlowDecoder::take_phrases(const Chunk& chunk, Walker& walker) {
   Tips tips{reader_.parser.last_ip};
   const size_t done =
@@ -42,54 +70,62 @@ size_t FlowDecoder::take_phrases(const Chunk& chunk, Walker& walker) {
   return done;
 }
 
-// Where time is kept only to know which thread is running. The clock goes ahead over a window's
-// timing packets, and the phrases follow as far as the thread is still the same.
+// Timing packets and branches do not depend on each other, so a window's are scanned and followed
+// apart. The clock goes ahead, to see how long the same thread runs.
 size_t FlowDecoder::take_phrases_in_time(const Chunk& chunk, Walker& walker) {
+  if (chunk.distances != nullptr || chunk.offsets != nullptr) return 0;
+  Output& output = walker.output();
   Tape timing;
   size_t done = 0;
-  for (size_t window = 256; chunk.bytes.size() - done > kMargin && !placement_expired();
-       window = Tape::kMaxBytes) {
+  for (size_t window = 256; chunk.bytes.size() - done > kMargin; window = Tape::kMaxBytes) {
     const Chunk rest = chunk.from(done);
     choose_scan(true)(rest.bytes, std::min(window, rest.bytes.size() - kMargin), timing);
-    const auto tick = [&](size_t index) {
-      const uint8_t* at = &rest.bytes[timing.places[index]];
-      is_cyc(*at) ? clock_.cyc(short_cyc(at)) : clock_.mtc(at[1], *config_);
-    };
-    const auto tick_until = [&](size_t end) {
-      size_t ticks = 0;
-      for (; ticks < timing.size && timing.places[ticks] < end; ++ticks) tick(ticks);
-      if (ticks != 0) report_time(false, false, {walker, 0});
+    // Merging so many elements would cost more than phrases save.
+    if (options_.time && 6 * timing.size > timing.end) break;
+    const auto packet = [&](size_t index) { return &rest.bytes[timing.places[index]]; };
+    const auto expired = [&](const Clock& clock) {
+      return clock.now() && sideband_->capture_time(*clock.now()) >= placed_until_;
     };
 
-    const auto before = std::pair(clock_, now_);
+    Clock ahead = clock_;
     size_t end = timing.end;
-    tick_until(end);
+    if (!options_.time || placed_until_ != UINT64_MAX) {
+      for (size_t index = 0; index < timing.size; ++index) tick(ahead, packet(index), *config_);
+    }
     // The clock never falls between two TSCs, so only then need each packet be looked at.
-    if (placement_expired()) {
-      std::tie(clock_, now_) = before;
-      for (size_t index = 0; !placement_expired(); ++index) {
-        tick(index);
-        report_time(false, false, {walker, 0});
+    if (expired(ahead)) {
+      ahead = clock_;
+      for (size_t index = 0; index < timing.size && !expired(ahead); ++index) {
+        tick(ahead, packet(index), *config_);
         end = timing.places[index];
       }
     }
 
-    const Chunk part{rest.bytes.first(std::min(rest.bytes.size(), end + kMargin)), rest.base,
-                     rest.distances, rest.offsets};
+    Chunk part = rest;
+    part.bytes = rest.bytes.first(std::min(rest.bytes.size(), end + kMargin));
+    const size_t first = output.size();
+    const bool defers = std::exchange(output.defers, false);
     const size_t taken = take_phrases(part, walker);
+    output.defers = defers;
     done += taken;
-    if (taken == timing.end && !timing.blocked) continue;
-    std::tie(clock_, now_) = before;
-    tick_until(taken);
-    break;
+
+    if (taken == timing.end && !options_.time) {
+      clock_ = ahead;
+      if (timing.size != 0) report_time(false, false, {walker, 0});
+    } else {
+      const size_t middle = output.size();
+      for (size_t index = 0; index < timing.size && timing.places[index] < taken; ++index)
+        on_short_timing(packet(index), {walker, rest.base + timing.places[index]});
+      interleave(output, first, middle);
+    }
+    if (taken != timing.end || timing.blocked) break;
   }
   return done;
 }
 
 size_t FlowDecoder::run_hot_loop(const Chunk& chunk, Walker& walker) {
-  const size_t done = options_.time ? 0
-                      : keeps_time_ ? take_phrases_in_time(chunk, walker)
-                                    : take_phrases(chunk, walker);
+  const size_t done =
+      keeps_time_ ? take_phrases_in_time(chunk, walker) : take_phrases(chunk, walker);
   if (placement_expired()) return done;
   const Chunk rest = chunk.from(done);
   if (rest.bytes.size() <= kMargin) return done;
@@ -128,16 +164,13 @@ size_t FlowDecoder::hot_loop(const Chunk& chunk, Walker& walker) {
   while (at < end) {
     const uint8_t header = *at;
     const uint64_t offset = base + static_cast<uint64_t>(at - begin);
-    if (is_cyc(header)) {
-      const unsigned more = bit(header, 2);
-      if ((more & at[1]) != 0) [[unlikely]]
+    if (is_cyc(header) || header == kMtcHeader) {
+      const bool two_bytes = header == kMtcHeader || bit(header, 2);
+      if (is_cyc(header) && two_bytes && bit(at[1], 0)) [[unlikely]]
         break;
-      const uint64_t cycles = short_cyc(at);
-      at += 1 + more;
-      if constexpr (kTimed) {
-        on_cyc(cycles, {walker, offset});
-        if (placement_expired()) break;
-      }
+      if constexpr (kTimed) on_short_timing(at, {walker, offset});
+      at += two_bytes ? 2 : 1;
+      if (kTimed && placement_expired()) break;
     } else if (is_short_tnt(header)) {
       ++at;
       uint32_t word = kAlphabet[header >> 1];
@@ -166,13 +199,6 @@ size_t FlowDecoder::hot_loop(const Chunk& chunk, Walker& walker) {
       if (run.stop == Stop::kAfterReturn) returns.pop();
       pc = last_ip = expand_ip(header >> 5, load<uint64_t>(at + 1), last_ip);
       at += 1 + kIpSize[header >> 5];
-    } else if (header == kMtcHeader) {
-      [[maybe_unused]] const Packet mtc{.value = at[1], .type = PacketType::kMtc};
-      at += 2;
-      if constexpr (kTimed) {
-        on_timing(mtc, false, {walker, offset});
-        if (placement_expired()) break;
-      }
     } else if (header == 0) {
       ++at;
     } else {

@@ -33,7 +33,7 @@ std::string in_words(const Happenings& all, size_t index) {
   return fmt::format("[source {} at {:x} {} space {} thread {} ID {:x} VMID {:x} time {}]",
                      each.source, each.address.value_or(0), each.text, each.context.space,
                      each.context.thread, each.context.context_id, each.context.vmid,
-                     each.time.value_or(0));
+                     each.time ? std::to_string(*each.time) : "none");
 }
 
 std::string compare(const Happenings& found, const Happenings& expected) {

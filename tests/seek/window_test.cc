@@ -94,11 +94,12 @@ TEST(WindowLarge, OfEtm4AndEte) {
                               .m_profile = seed == 3,
                               .return_stack = seed != 1,
                               .cycle_counts = seed == 2,
-                              .timestamps = seed != 0,
+                              .timestamps = true,
                               .context_ids = seed < 2,
                               .speculation = seed == 1 ? 12U : 0U,
                               .sync_period = 200};
-    // No sync point restates a VMID that damage has made up, so this unit is said to have none.
+    // A window cannot know a VMID or a time that damage made up and no sync point restates. So this
+    // unit has no VMID, and does give the time.
     Settings settings = options.settings();
     settings.set("TRCIDR2", *settings.number("TRCIDR2") & ~uint64_t{0x7c00});
     expect_slices(protocol_of(options.protocol(), settings),

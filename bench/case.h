@@ -75,6 +75,7 @@ void add_perf_cases(Cases& cases);
 void add_pgo_cases(Cases& cases);
 void add_pt_cases(Cases& cases);
 void add_qemu_cases(Cases& cases);
+void add_replay_cases(Cases& cases);
 void add_seek_cases(Cases& cases);
 void add_stack_cases(Cases& cases);
 void add_stimulus_cases(Cases& cases);

@@ -28,6 +28,7 @@ Cases all_cases() {
   add_hard_cases(cases);
   add_pt_cases(cases);
   add_qemu_cases(cases);
+  add_replay_cases(cases);
   add_seek_cases(cases);
   add_stimulus_cases(cases);
   add_lister_cases(cases);

@@ -8,7 +8,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS encoders/*.cc support/*.cc)
 add_library(test_support STATIC ${sources})
 target_include_directories(test_support PUBLIC .)
 target_precompile_headers(test_support REUSE_FROM library_headers)
-target_link_libraries(test_support PUBLIC unspool_output GTest::gmock ${RAPIDCHECK_LIBRARY}
+target_link_libraries(test_support PUBLIC unspool_replay GTest::gmock ${RAPIDCHECK_LIBRARY}
                                           PkgConfig::crypto)
 set_property(
   SOURCE support/paths.cc PROPERTY COMPILE_DEFINITIONS

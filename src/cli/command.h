@@ -62,6 +62,7 @@ std::unique_ptr<Command> timeline_command();
 std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> diff_command();
 std::unique_ptr<Command> report_command();
+std::unique_ptr<Command> replay_command();
 std::unique_ptr<Command> compat_command();
 
 }  // namespace unspool::cli

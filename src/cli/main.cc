@@ -16,10 +16,13 @@ Status run(int argc, char** argv) {
         info_command(),     packets_command(),  decode_command(),
         profile_command(),  coverage_command(), calls_command(),
         timeline_command(), report_command(),   record_command(argc, argv),
-        diff_command(),     doctor_command(),   compat_command(),
+        diff_command(),     doctor_command(),   replay_command(),
+        compat_command(),
     };
     Command* command = parse_arguments(commands, argc, argv);
     return command != nullptr ? command->run() : Status::kDone;
+  } catch (const Answered&) {
+    return Status::kDone;
   } catch (const ClosedPipe&) {
     return Status::kDone;
   } catch (const UsageError& error) {

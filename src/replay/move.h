@@ -1,0 +1,89 @@
+// Steps and searches through one thread's history.
+#pragma once
+
+#include <bitset>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "replay/slice.h"
+
+namespace unspool::replay {
+
+class Breakpoints {
+ public:
+  static constexpr size_t kMost = 1 << 16;
+
+  // False if there are too many.
+  bool add(uint64_t address);
+  void remove(uint64_t address);
+  [[nodiscard]] bool has(uint64_t address) const { return addresses_.contains(address); }
+  [[nodiscard]] bool any_within(const Range& range) const {
+    const bool far = range.end - range.start <= kLine && !near_[slot(range.start)];
+    return !far && search(range);
+  }
+
+ private:
+  static constexpr uint64_t kLine = 64;
+  static constexpr size_t kSlots = 1 << 16;
+
+  static size_t slot(uint64_t address) { return address / kLine % kSlots; }
+  [[nodiscard]] bool search(const Range& range) const;
+
+  std::set<uint64_t> addresses_;
+  std::bitset<kSlots> near_;  // there may be one in this line of memory, or in the next
+};
+
+// Whether instructions are missing there. Trace that was turned off on purpose, as it is for a
+// system call, leaves none.
+[[nodiscard]] bool is_gap(const Element& element);
+
+// Nothing if the thread has no instruction.
+[[nodiscard]] std::optional<Place> first_place(Slice slice);
+[[nodiscard]] std::optional<Place> last_place(Slice slice);
+// "SIGSEGV", if the place is where that was taken and never returned from; else empty.
+[[nodiscard]] std::string ending_exception(const Place& place);
+
+struct Plan {
+  Way way = Way::kForward;
+  bool step = false;
+  uint64_t stay_from = 0;  // a step goes on while it is at these addresses
+  uint64_t stay_to = 0;
+  bool stops_at_gaps = true;
+};
+
+enum class Halt : uint8_t { kStepped, kBreakpoint, kGap, kInterrupted, kNoMoreHistory };
+
+struct Arrival {
+  Place place;
+  Halt halt;
+  std::string gap;  // in words, if one was the last thing passed
+};
+
+// It stops on the far side of a gap, so that the next move goes on from there.
+class Move {
+ public:
+  Move(const Place& from, const Plan& plan, const Breakpoints& breakpoints);
+
+  // Goes through at most a slice.
+  [[nodiscard]] std::optional<Arrival> advance();
+  void interrupt() { interrupted_ = true; }
+
+ private:
+  [[nodiscard]] std::optional<Arrival> search();
+  [[nodiscard]] std::optional<Arrival> stop_within(size_t index) const;
+  [[nodiscard]] std::optional<Halt> halt_at(uint64_t address) const;
+  [[nodiscard]] Arrival run_out() const;
+
+  Place from_;
+  Plan plan_;
+  const Breakpoints& breakpoints_;
+  Slice slice_;
+  bool searched_ = false;  // `slice_` has been
+  bool interrupted_ = false;
+  std::string gap_;
+};
+
+}  // namespace unspool::replay

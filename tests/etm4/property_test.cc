@@ -137,7 +137,7 @@ TEST(Property, EveryWayAgreesOnDamagedTraceToo) {
     }
     trace.resize(trace.size() - c.random() % 8);
     const Capture capture = c.capture(trace);
-    ASSERT_EQ(difference_between_ways(capture), "");
+    ASSERT_EQ(difference_between_ways(capture, {.time = seed % 2 == 0}), "");
     ASSERT_EQ(difference_between_ways(capture, {.packets = true}), "");
   }
 }

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "protocol/coresight/unpack.h"
+#include "protocol/etm4/scan.h"
+#include "protocol/pt/scan.h"
 #include "protocol/search.h"
 #include "protocol/stm/scan.h"
 
@@ -66,14 +68,37 @@ inline bool scans_alike(std::mt19937& random) {
   return true;
 }
 
+// Of random bytes that the portable scan gets through, but for one now and then.
+inline bool tapes_alike(std::mt19937& random, scan::Scan* (*choose)(bool, bool)) {
+  const bool variant = random() % 2 == 0;
+  const size_t limit = 1 + random() % (random() % 16 == 0 ? Tape::kMaxBytes : 300);
+  std::vector<uint8_t> bytes(limit + scan::kLongestPacket + random() % 2 * (random() % 70));
+  for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(random());
+  Tape portable;
+  for (size_t at = 0; at < limit && random() % 500 != 0; at += portable.end) {
+    choose(variant, true)(Bytes(bytes).subspan(at), limit - at, portable);
+    if (portable.blocked) bytes[at + portable.end] = static_cast<uint8_t>(random());
+  }
+
+  Tape vector;
+  choose(variant, true)(bytes, limit, portable);
+  choose(variant, false)(bytes, limit, vector);
+  return vector.size == portable.size && vector.end == portable.end &&
+         vector.blocked == portable.blocked &&
+         std::equal(&vector.symbols[0], &vector.symbols[vector.size + 4], &portable.symbols[0]) &&
+         std::equal(&vector.places[0], &vector.places[vector.size], &portable.places[0]);
+}
+
 // The first kernel and round that differ, or "alike".
 inline std::string compare_kernels() {
   std::mt19937 random(1);
   for (int round = 0; round < 2000; ++round) {
-    const char* wrong = !searches_alike(random)  ? "search"
-                        : !unpacks_alike(random) ? "unpack"
-                        : !scans_alike(random)   ? "STM scan"
-                                                 : nullptr;
+    const char* wrong = !searches_alike(random)                   ? "search"
+                        : !unpacks_alike(random)                  ? "unpack"
+                        : !scans_alike(random)                    ? "STM scan"
+                        : !tapes_alike(random, pt::choose_scan)   ? "PT scan"
+                        : !tapes_alike(random, etm4::choose_scan) ? "ETMv4 scan"
+                                                                  : nullptr;
     if (wrong != nullptr) return wrong + (", round " + std::to_string(round));
   }
   return "alike";

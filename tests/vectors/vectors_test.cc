@@ -54,15 +54,18 @@ TEST(Vectors, KernelsEqualTheirTwinsWithNeonLarge) {
   scratch.write("kernels.cc", R"(
 #include <cstdio>
 #include "protocol/coresight/unpack.cc"
+#include "protocol/etm4/scan.cc"
+#include "protocol/pt/scan.cc"
 #include "protocol/search.cc"
 #include "protocol/stm/scan.cc"
 #include "vectors/kernels.h"
 static_assert(HWY_TARGET == HWY_NEON);
 int main() { std::puts(unspool::test::compare_kernels().c_str()); }
 )");
-  output_of({"aarch64-linux-gnu-g++", "-std=c++20", "-O1", "-static", "-I", source_dir() / "src",
-             "-I", source_dir() / "tests", "kernels.cc", "-o", "kernels"},
-            {.directory = scratch.path()});
+  output_of(
+      {"aarch64-linux-gnu-g++", "-std=c++20", "-O1", "-static", "-I", source_dir() / "src", "-I",
+       source_dir() / "include", "-I", source_dir() / "tests", "kernels.cc", "-o", "kernels"},
+      {.directory = scratch.path()});
   EXPECT_EQ(output_of({"qemu-aarch64", scratch / "kernels"}), "alike\n");
 }
 

@@ -69,7 +69,8 @@ Place Session::opening_place() {
   const auto rank = [](const Place& place) {
     return is_signal(ending_exception(place)) ? 2 : place.slice.thread().thread.tid > 0 ? 1 : 0;
   };
-  for (size_t i = 0; i < schedule.threads().size(); ++i) {
+  // Looking for a place may add threads.
+  for (size_t i = 0, count = schedule.threads().size(); i < count; ++i) {
     if (!is_selected(schedule.threads()[i])) continue;
     const std::optional<Place> last = last_place(Slice(schedule, schedule.threads()[i]));
     if (last && (!best || rank(*last) > rank(*best))) best = last;

@@ -45,7 +45,7 @@ class Session {
   Schedule schedule;
 
  private:
-  [[nodiscard]] bool is_selected(const ThreadHistory& thread) const;
+  [[nodiscard]] bool is_selected(const ThreadHistory& history) const;
   [[nodiscard]] Place opening_place();
   [[nodiscard]] Machine opening_machine() const;
 

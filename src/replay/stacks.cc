@@ -214,18 +214,19 @@ void Stacks::show(const Place& place, std::vector<Entry> entries) {
 
   shown_.clear();
   Shown next{.address = place.address};
-  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-    if (entry->exception) {
-      next.exception = entry->function;
+  for (; !entries.empty(); entries.pop_back()) {
+    const Entry& entry = entries.back();
+    if (entry.exception) {
+      next.exception = entry.function;
     } else if (next.address == Frame::kNoReturn) {
       next.follows_hole = true;
       next.exception.reset();
     } else {
-      next.id = entry->id;
-      next.function = entry->function;
+      next.id = entry.id;
+      next.function = entry.function;
       shown_.push_back(std::exchange(next, {}));
     }
-    next.address = entry->return_address;
+    next.address = entry.return_address;
   }
   if (next.address != Frame::kNoReturn || shown_.empty()) {
     next.function = functions_.entered_at(place.space, next.address);

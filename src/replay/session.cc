@@ -69,10 +69,11 @@ Place Session::opening_place() {
   const auto rank = [](const Place& place) {
     return is_signal(ending_exception(place)) ? 2 : place.slice.thread().thread.tid > 0 ? 1 : 0;
   };
-  // Looking for a place may add threads.
-  for (size_t i = 0, count = schedule.threads().size(); i < count; ++i) {
-    if (!is_selected(schedule.threads()[i])) continue;
-    const std::optional<Place> last = last_place(Slice(schedule, schedule.threads()[i]));
+  std::vector<const ThreadHistory*> candidates;  // looking for a place may add threads
+  for (const ThreadHistory& history : schedule.threads())
+    if (is_selected(history)) candidates.push_back(&history);
+  for (const ThreadHistory* history : candidates) {
+    const std::optional<Place> last = last_place(Slice(schedule, *history));
     if (last && (!best || rank(*last) > rank(*best))) best = last;
   }
   if (!best) {

@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(unspool VERSION 0.1.0 LANGUAGES C CXX)
 
 option(UNSPOOL_TESTS "Build the tests and the benchmark" OFF)
+set(UNSPOOL_PYTHON OFF CACHE STRING "Build the Python module: ON, OFF, or ONLY, which needs no npm")
 option(UNSPOOL_REQUIRE_CORPUS "Fail, rather than skip, the tests whose corpus is absent" OFF)
 set(UNSPOOL_CORPUS "${PROJECT_SOURCE_DIR}/../shared/corpus" CACHE PATH "Third-party test captures")
 
@@ -34,4 +35,8 @@ if(UNSPOOL_TESTS)
   add_subdirectory(tests)
   add_subdirectory(bench)
   add_subdirectory(samples)
+endif()
+
+if(UNSPOOL_PYTHON)
+  add_subdirectory(python)
 endif()

@@ -74,6 +74,7 @@ void add_hard_cases(Cases& cases);
 void add_perf_cases(Cases& cases);
 void add_pgo_cases(Cases& cases);
 void add_pt_cases(Cases& cases);
+void add_python_cases(Cases& cases);
 void add_qemu_cases(Cases& cases);
 void add_replay_cases(Cases& cases);
 void add_seek_cases(Cases& cases);

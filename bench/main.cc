@@ -27,6 +27,7 @@ Cases all_cases() {
   add_etm4_cases(cases);
   add_hard_cases(cases);
   add_pt_cases(cases);
+  add_python_cases(cases);
   add_qemu_cases(cases);
   add_replay_cases(cases);
   add_seek_cases(cases);

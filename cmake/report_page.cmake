@@ -3,6 +3,9 @@ set(UNSPOOL_NODE_MODULES "" CACHE PATH
     "A directory that holds the npm packages echarts and zrender; if empty, npm fetches them")
 
 function(unspool_report_page target)
+  if(UNSPOOL_PYTHON STREQUAL ONLY)
+    return()
+  endif()
   set(folder ${PROJECT_SOURCE_DIR}/src/output/report)
   if(UNSPOOL_NODE_MODULES)
     set(modules ${UNSPOOL_NODE_MODULES})

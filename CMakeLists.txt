@@ -1,8 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(unspool VERSION 0.1.0 LANGUAGES C CXX)
+project(unspool VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Turns processor execution traces back into what ran")
 
 option(UNSPOOL_TESTS "Build the tests and the benchmark" OFF)
 set(UNSPOOL_PYTHON OFF CACHE STRING "Build the Python module: ON, OFF, or ONLY, which needs no npm")
+option(UNSPOOL_INSTALL "Build and install the command, the shared library and the manual"
+       ${PROJECT_IS_TOP_LEVEL})
 option(UNSPOOL_REQUIRE_CORPUS "Fail, rather than skip, the tests whose corpus is absent" OFF)
 set(UNSPOOL_CORPUS "${PROJECT_SOURCE_DIR}/../shared/corpus" CACHE PATH "Third-party test captures")
 
@@ -14,7 +17,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 add_compile_options(-fPIC)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 # Clang 19 finds a deprecated call inside GCC 12's own std::stable_sort.
@@ -29,6 +34,12 @@ include(cmake/report_page.cmake)
 include(cmake/shared_library.cmake)
 add_subdirectory(src)
 add_subdirectory(plugin)
+
+if(UNSPOOL_INSTALL)
+  include(cmake/install.cmake)
+else()
+  set_target_properties(unspool_cli unspool_plugin unspool_shared PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 if(UNSPOOL_TESTS)
   enable_testing()

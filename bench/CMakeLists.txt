@@ -14,3 +14,8 @@ foreach(source IN LISTS sources)
   target_link_libraries(${program} PRIVATE $<IF:$<STREQUAL:${program},sum_ranges>,unspool,test_peers>)
   add_dependencies(unspool_bench ${program})
 endforeach()
+
+add_executable(sum_ranges_c programs/sum_ranges_c.c)
+target_compile_options(sum_ranges_c PRIVATE -O2)
+target_link_libraries(sum_ranges_c PRIVATE unspool)
+add_dependencies(unspool_bench sum_ranges_c)

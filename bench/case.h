@@ -66,6 +66,7 @@ struct Case {
 using Cases = std::vector<Case>;
 
 // A new group of cases is a file in cases/, a line here, and a line in main.cc.
+void add_c_cases(Cases& cases);
 void add_coverage_cases(Cases& cases);
 void add_diff_cases(Cases& cases);
 void add_etm3_cases(Cases& cases);

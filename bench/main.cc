@@ -21,6 +21,7 @@ The status is 1 if an answer is wrong or a target is missed.
 
 Cases all_cases() {
   Cases cases;
+  add_c_cases(cases);
   add_coverage_cases(cases);
   add_diff_cases(cases);
   add_etm3_cases(cases);

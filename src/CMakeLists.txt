@@ -39,11 +39,13 @@ file(READ replay/unspool_gdb.py script)
 file(CONFIGURE OUTPUT made/replay/unspool_gdb.inc CONTENT "R\"python(@script@)python\"" @ONLY)
 target_include_directories(unspool_replay PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/made)
 
+unspool_layer(c unspool_replay)
+
 # What a caller links: the public headers alone are visible through it.
 add_library(unspool INTERFACE)
 add_library(unspool::unspool ALIAS unspool)
 target_include_directories(unspool INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(unspool INTERFACE $<LINK_ONLY:unspool_replay>)
+target_link_libraries(unspool INTERFACE $<LINK_ONLY:unspool_c>)
 target_compile_features(unspool INTERFACE cxx_std_20)
 
 unspool_shared_library(unspool_shared ${layers})
@@ -61,6 +63,5 @@ target_link_libraries(unspool_cli PRIVATE unspool CLI11::CLI11 fmt::fmt absl::st
 set_source_files_properties(
   cli/arguments.cc PROPERTIES COMPILE_DEFINITIONS UNSPOOL_VERSION="${PROJECT_VERSION}"
                               COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(cli/trc_pkt_lister.cc PROPERTIES COMPILE_DEFINITIONS
-                                                             UNSPOOL_VERSION="${PROJECT_VERSION}")
-install(TARGETS unspool_cli)
+set_source_files_properties(cli/manual.cc cli/trc_pkt_lister.cc
+                            PROPERTIES COMPILE_DEFINITIONS UNSPOOL_VERSION="${PROJECT_VERSION}")

@@ -41,6 +41,7 @@ foreach(folder IN LISTS tests)
   gtest_discover_tests(${folder}_test TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST
                        DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endforeach()
+target_link_libraries(library_test PRIVATE unspool)
 
 unspool_npm(report_tools ${CMAKE_CURRENT_SOURCE_DIR}/report ${PROJECT_BINARY_DIR}/npm/tools)
 if(TARGET report_test)

@@ -46,7 +46,7 @@ void add_command(CLI::App& app, const Usage& usage, bool is_named) {
 
 Command* parse_arguments(std::span<const std::unique_ptr<Command>> commands, int argc,
                          char** argv) {
-  CLI::App app("Turns a processor's execution trace back into what ran.", "unspool");
+  CLI::App app(kPurpose, "unspool");
   app.set_version_flag("--version", "unspool " UNSPOOL_VERSION);
   app.require_subcommand(0, 1);
   app.footer("`unspool COMMAND --help` has a command's options, and examples.");

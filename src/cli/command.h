@@ -32,6 +32,7 @@ struct Option {
   std::function<void(const std::string&)> take;  // may throw UsageError
   bool repeatable = false;
   std::string group = "Options";
+  std::vector<std::string> choices;  // if the value is one of a few words
 };
 
 struct Usage {

@@ -1,8 +1,10 @@
 #include <new>
+#include <string_view>
 
 #include "cli/arguments.h"
 #include "cli/compat.h"
 #include "cli/destination.h"
+#include "cli/manual.h"
 #include "cli/record.h"
 #include "cli/terminal.h"
 
@@ -19,6 +21,8 @@ Status run(int argc, char** argv) {
         diff_command(),     doctor_command(),   replay_command(),
         compat_command(),
     };
+    if (argc == 3 && std::string_view(argv[1]) == "--write-manual")
+      return write_manual(commands, argv[2]);
     Command* command = parse_arguments(commands, argc, argv);
     return command != nullptr ? command->run() : Status::kDone;
   } catch (const Answered&) {

@@ -35,12 +35,15 @@ Option choice_option(std::string names, const std::string& help,
                      std::function<void(size_t)> take) {
   std::string list = fmt::format("{} (the default)", choices[0]);
   for (size_t i = 1; i < choices.size(); ++i) list += fmt::format(", {}", choices[i]);
-  return {std::move(names), "NAME", help + ": " + list,
-          [choices, list, take = std::move(take)](const std::string& text) {
-            for (size_t i = 0; i < choices.size(); ++i)
-              if (strcasecmp(text.c_str(), std::string(choices[i]).c_str()) == 0) return take(i);
-            throw UsageError("give one of " + list);
-          }};
+  Option option{std::move(names), "NAME", help + ": " + list,
+                [choices, list, take = std::move(take)](const std::string& text) {
+                  for (size_t i = 0; i < choices.size(); ++i)
+                    if (strcasecmp(text.c_str(), std::string(choices[i]).c_str()) == 0)
+                      return take(i);
+                  throw UsageError("give one of " + list);
+                }};
+  option.choices.assign(choices.begin(), choices.end());
+  return option;
 }
 
 }  // namespace unspool::cli

@@ -10,9 +10,12 @@
 #include "code/image.h"
 #include "code/isa/riscv.h"
 #include "code/spaces.h"
+#include "code/supplied_code.h"
 #include "unspool/error.h"
 
 namespace unspool {
+
+inline void set_supplied(CodeMap& code, uint32_t image, SuppliedCode& supplied);
 
 struct CodeMap::State {
   std::string symfs;
@@ -20,6 +23,15 @@ struct CodeMap::State {
   Spaces spaces;
   Disassembler disassembler;
   std::map<uint32_t, SpaceId> originals;  // by the image of patches
+  SuppliedCode* supplied = nullptr;       // stands for the contents of one image
+  uint32_t supplied_image = 0;
+
+  // Only a StreamDecoder has supplied code, so it is no part of CodeMap's interface.
+  static State& of(CodeMap& code) { return *code.state_; }
+  friend void set_supplied(CodeMap& code, uint32_t image, SuppliedCode& supplied) {
+    of(code).supplied = &supplied;
+    of(code).supplied_image = image;
+  }
 
   // The mapping that has the names and lines for an address.
   [[nodiscard]] std::optional<MappingInfo> named(SpaceId space, uint64_t address) const {
@@ -66,6 +78,12 @@ CodeMap::~CodeMap() = default;
 uint32_t CodeMap::add_image(ImageInfo info, Buffer contents) {
   state_->images.emplace_back(std::move(info), std::move(contents), state_->symfs);
   return static_cast<uint32_t>(state_->images.size() - 1);
+}
+
+void map_supplied(CodeMap& code, SuppliedCode& supplied) {
+  const uint32_t image = code.add_image({"the caller's code"});
+  code.map(0, {0, UINT64_MAX, 0, image});
+  set_supplied(code, image, supplied);
 }
 
 void CodeMap::set_symbols(uint32_t image, std::vector<ListedSymbol> symbols) {
@@ -154,6 +172,10 @@ std::optional<MappingInfo> CodeMap::mapping(SpaceId space, uint64_t address) con
 Bytes CodeMap::bytes(SpaceId space, uint64_t address) const {
   const auto found = state_->spaces.find(space, address);
   if (!found) return {};
+  if (state_->supplied != nullptr && found->image == state_->supplied_image) {
+    const Bytes given = state_->supplied->bytes(address);
+    return given.first(std::min<uint64_t>(given.size(), found->end - address));
+  }
   const Bytes file = state_->images[found->image].contents().bytes();
   const uint64_t into = address - found->start;
   if (found->offset >= file.size() || into >= file.size() - found->offset) return {};

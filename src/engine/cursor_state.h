@@ -54,8 +54,9 @@ struct Cursor::State {
   std::vector<uint64_t> addresses;
   std::optional<Mark> listed;
 
-  State& loaded();
-  bool enter(uint64_t index, Way way);
+  // A nested class is otherwise exported with its parent.
+  [[gnu::visibility("hidden")]] State& loaded();
+  [[gnu::visibility("hidden")]] bool enter(uint64_t index, Way way);
   [[nodiscard]] std::span<const Element> elements() const { return piece.batch.elements; }
   [[nodiscard]] Station spot() const { return {mark.element, mark.instruction}; }
   // Of the element that it is on; 0 unless that is a Range.

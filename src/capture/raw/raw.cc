@@ -137,6 +137,10 @@ bool recognises(const Input& input, const OpenOptions& options) {
 
 void read(const Input& input, const OpenOptions& options, CaptureData& capture) {
   Setup setup(input, options);
+  read_with(setup, input, options, capture);
+}
+
+void read_with(Setup& setup, const Input& input, const OpenOptions& options, CaptureData& capture) {
   const coresight::Layout layout = setup.find_layout(input.contents.bytes());
   capture.kind = setup.kind(layout.framing);
   const auto bytes = std::make_shared<PlainStream>(setup.oldest_first(input.contents));

@@ -7,6 +7,7 @@
 #include "capture/frame_problems.h"
 #include "capture/raw/arm_profile.h"
 #include "protocol/bts/bts.h"
+#include "protocol/custom/custom.h"
 #include "protocol/etm4/etm4.h"
 #include "protocol/protocol.h"
 #include "protocol/pt/pt.h"
@@ -37,24 +38,25 @@ std::string protocol_name(Bytes bytes, const OpenOptions& options) {
 }
 
 Setup::Setup(const Input& input, const OpenOptions& options)
-    : file_(input.path),
-      type_(protocol_type(protocol_name(input.contents.bytes(), options))),
-      chosen_id_(options.selection.trace_id) {
+    : file_(input.path), chosen_id_(options.selection.trace_id) {
+  const ProtocolType& type = protocol_type(protocol_name(input.contents.bytes(), options));
+  name_ = type.name;
+  coresight_ = type.coresight;
   if (!options.framing.empty()) framing_ = coresight::parse_framing(options.framing);
-  if (!type_.coresight) {
+  if (!coresight_) {
     if (framing_.value_or(Framing::kNone) != Framing::kNone)
-      throw Error({file_, fmt::format("{} does not come in CoreSight frames", type_.name),
+      throw Error({file_, fmt::format("{} does not come in CoreSight frames", name_),
                    "leave --framing out"});
     framing_ = Framing::kNone;
   }
 
   Settings settings = make_settings(file_, options);
-  const bool is_bts = type_.name == "bts";
+  const bool is_bts = name_ == "bts";
   if (is_bts && !settings.text("BITS"))
     settings.set("BITS", bts::likely_bits(input.contents.bytes()));
-  protocol_ = type_.make(settings, std::make_shared<Sideband>());
-  data_streams_ = type_.name == "etm4" && etm4_has_data_stream(settings);
-  if (type_.name == "pt" || is_bts) head_ = settings.number("HEAD").value_or(0);
+  protocol_ = type.make(settings, std::make_shared<Sideband>());
+  data_streams_ = name_ == "etm4" && etm4_has_data_stream(settings);
+  if (name_ == "pt" || is_bts) head_ = settings.number("HEAD").value_or(0);
   if (head_ > input.contents.size()) {
     throw Error({file_, fmt::format("HEAD is {:#x}, which is past the end", head_),
                  "give the offset in the file at which the processor would have written next"});
@@ -70,8 +72,25 @@ Setup::Setup(const Input& input, const OpenOptions& options)
            "give the DS area's index minus its base"});
     }
   }
-  refuse_unread(settings, options, type_.name);
+  refuse_unread(settings, options, name_);
   trial_ = std::make_unique<Trial>(protocol_);
+}
+
+// Nothing is guessed, since a trial means little with a decoder that may accept any bytes.
+Setup::Setup(std::string file, const OpenOptions& options, const CustomProtocol& custom)
+    : file_(std::move(file)),
+      name_(custom.name),
+      framing_(options.framing.empty() ? Framing::kNone
+                                       : coresight::parse_framing(options.framing)),
+      chosen_id_(options.selection.trace_id),
+      protocol_(adapt_protocol(custom)),
+      trial_(std::make_unique<Trial>(protocol_)) {
+  coresight_ = framing_ != Framing::kNone;
+  if (coresight_ && !chosen_id_)
+    throw Error(
+        {file_, "frames do not say which of their sources is " + name_, "give its trace ID"});
+  if (!options.settings.empty())
+    throw Error({file_, name_ + " takes no settings", "put them in its decoder's first state"});
 }
 
 std::vector<Buffer> Setup::oldest_first(const Buffer& ring) const {
@@ -87,13 +106,13 @@ std::string Setup::kind(Framing framing) const {
 }
 
 SourceInfo Setup::source(Framing framing, std::optional<uint8_t> id) const {
-  SourceInfo info{.name = id ? fmt::format("{}_{:#04x}", type_.name, *id) : std::string(type_.name),
-                  .protocol = std::string(type_.name),
+  SourceInfo info{.name = id ? fmt::format("{}_{:#04x}", name_, *id) : name_,
+                  .protocol = name_,
                   .buffer = std::filesystem::path(file_).filename(),
                   .file = file_,
                   .trace_id = id,
                   .details = protocol_->details()};
-  if (type_.coresight) info.details.emplace_back("framing", name(framing));
+  if (coresight_) info.details.emplace_back("framing", name(framing));
   return info;
 }
 
@@ -115,7 +134,7 @@ Problem Setup::other_protocol(std::span<const uint8_t> ids) const {
   return {
       file_,
       fmt::format("the bytes of {} are left out: they have no sync point, or do not decode as {}",
-                  trace_ids(ids), type_.name),
+                  trace_ids(ids), name_),
       fmt::format("check --protocol, give the trace unit's registers with --set, or insist with "
                   "--trace-id {:#x}",
                   ids.front())};

@@ -7,6 +7,10 @@
 #include "protocol/coresight/layout.h"
 #include "protocol/registry.h"
 
+namespace unspool {
+struct CustomProtocol;
+}
+
 namespace unspool::raw {
 
 // The protocol that the options name or, failing that, that the bytes give away; empty if neither.
@@ -20,6 +24,7 @@ class Setup {
  public:
   // Throws Error for options that are wrong.
   Setup(const Input& input, const OpenOptions& options);
+  Setup(std::string file, const OpenOptions& options, const CustomProtocol& custom);
 
   [[nodiscard]] const std::string& file() const { return file_; }
   [[nodiscard]] const std::shared_ptr<const Protocol>& protocol() const { return protocol_; }
@@ -43,7 +48,8 @@ class Setup {
 
  private:
   std::string file_;
-  const ProtocolType& type_;
+  std::string name_;  // of the protocol
+  bool coresight_ = false;
   std::optional<coresight::Framing> framing_;
   std::optional<uint32_t> chosen_id_;
   bool data_streams_ = false;

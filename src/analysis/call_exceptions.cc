@@ -3,6 +3,8 @@
 
 namespace unspool {
 
+constexpr Exception kSystemCall{.name = "system call"};
+
 void CallStack::take_exception(const Exception& exception) {
   if (exception.data_marker) return;
   const FunctionId function = functions_.exception(exception);
@@ -107,7 +109,7 @@ void CallStack::push_exception(FunctionId function, uint64_t return_address) {
 
 void CallStack::push_system_call() {
   show_stub();
-  push_exception(functions_.exception(Exception{.name = "system call"}), after_);
+  push_exception(functions_.exception(kSystemCall), after_);
 }
 
 // Ends the innermost exception, or the handler that the trace began in. Gives its return address.
@@ -185,6 +187,10 @@ bool CallStack::return_to_exception(uint64_t address, const Site& site) {
   for (const int distance : {2, 4, -2, -4}) {
     if (exception || site.is_entry()) break;
     exception = index_.innermost(By::kExceptionAddress, address + distance);
+    // With no symbol to say otherwise, what runs straight after an interrupt is its handler.
+    if (exception && next_ == Next::kHandler && !site.named() &&
+        track.frames[*exception].function != functions_.exception(kSystemCall))
+      exception.reset();
   }
   if (!exception) return false;
   // Its handler ends with it. So does a signal's, from inside the system call that it makes for

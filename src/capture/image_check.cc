@@ -56,9 +56,16 @@ class Sampler {
     const uint64_t to = std::min(from + kLongestSearch, recording.bytes->end());
     Chunk chunk = recording.bytes->read(from, to, storage_);
     const std::optional<size_t> sync = recording.protocol->find_sync(chunk);
-    if (!sync || !starts_.emplace(&recording, chunk.offset(*sync)).second) return;
+    if (!sync) return;
     chunk = chunk.from(*sync);
-    chunk.bytes = chunk.bytes.first(std::min<size_t>(chunk.bytes.size(), kSampleBytes));
+    // Samples must not overlap, or one damaged place would count as several contradictions.
+    std::map<uint64_t, uint64_t>& taken = taken_[&recording];
+    const auto later = taken.upper_bound(chunk.offset(0));
+    if (later != taken.begin() && std::prev(later)->second >= chunk.offset(0)) return;
+    size_t size = std::min<size_t>(chunk.bytes.size(), kSampleBytes);
+    while (later != taken.end() && chunk.offset(size - 1) >= later->first) --size;
+    taken.emplace(chunk.offset(0), chunk.offset(size - 1));
+    chunk.bytes = chunk.bytes.first(size);
     output_.clear();
     recording.protocol->decoder({.time = false})->decode(chunk, walker_);
     weigh(output_.batch(0).elements, first_space);
@@ -101,7 +108,7 @@ class Sampler {
   Output output_;
   Walker walker_;
   ChunkStorage storage_;
-  std::set<std::pair<const Recording*, uint64_t>> starts_;
+  std::map<const Recording*, std::map<uint64_t, uint64_t>> taken_;  // first and last offsets
   std::map<uint32_t, Evidence>& evidence_;
 };
 

@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "cli/coverage_checks.h"
+#include "cli/inputs.h"
 #include "cli/job.h"
 #include "cli/options.h"
 #include "cli/values.h"
@@ -102,6 +103,7 @@ class CoverageCommand final : public Command {
     if (functions_ && format_->write != nullptr)
       throw UsageError("--functions needs --format text");
     const bool binary = format_->write == write_coverage_drcov;
+    refuse_input_as_output(request_.output, exclude_files_);
     for (const std::string& file : exclude_files_)
       for (SourcePattern& pattern : SourcePattern::read(file))
         options_.excludes.push_back(std::move(pattern));

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -11,17 +12,23 @@
 #include <filesystem>
 #include <utility>
 
+#include "cli/inputs.h"
 #include "unspool/error.h"
 
 namespace unspool::cli {
 namespace {
 
-// A signal handler has no other way to learn it.
-std::atomic<const char*> unfinished_file = nullptr;
+// A signal handler has no other way to learn them. No command writes more at once.
+std::array<std::atomic<const char*>, 2> unfinished_files;
+
+void replace_unfinished(const char* old, const char* path) {
+  for (auto& slot : unfinished_files)
+    if (const char* expected = old; slot.compare_exchange_strong(expected, path)) return;
+}
 
 void remove_on_signal(const char* path) {
-  unfinished_file = path;
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+  replace_unfinished(nullptr, path);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU}) {
     const auto previous = std::signal(signal, die_of);
     if (previous != SIG_DFL) std::signal(signal, previous);
   }
@@ -41,8 +48,13 @@ std::filesystem::path follow_links(std::filesystem::path path) {
 
 }  // namespace
 
+void remove_unfinished_files() {
+  for (const char* path : unfinished_files)
+    if (path != nullptr) unlink(path);
+}
+
 void die_of(int signal) {
-  if (const char* path = unfinished_file) unlink(path);
+  remove_unfinished_files();
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
@@ -64,8 +76,8 @@ Destination::Destination(std::string name, int descriptor) : Destination("") {
 }
 
 Destination::~Destination() {
-  unfinished_file = nullptr;
   if (!temporary_.empty()) unlink(temporary_.c_str());
+  replace_unfinished(temporary_.c_str(), nullptr);
   if (descriptor_ > STDERR_FILENO) close(descriptor_);
 }
 
@@ -114,10 +126,11 @@ void Destination::write(std::string_view bytes) {
 
 void Destination::commit() {
   if (temporary_.empty()) return;
+  refuse_mapped_file_as_output(name_);
   // A network file system may report a full disk only now.
   if (close(std::exchange(descriptor_, -1)) != 0) fail();
   if (rename(temporary_.c_str(), target_.c_str()) != 0) fail();
-  unfinished_file = nullptr;
+  replace_unfinished(temporary_.c_str(), nullptr);
   temporary_.clear();
 }
 

@@ -8,7 +8,8 @@ namespace unspool::cli {
 // Thrown when whoever was reading the result has had enough.
 struct ClosedPipe {};
 
-// For a signal handler: removes the unfinished result, and lets the signal end the process.
+// For a signal handler. The second also lets the signal end the process.
+void remove_unfinished_files();
 void die_of(int signal);
 
 // Where the result goes. A regular file is written under another name and replaced by commit(), so

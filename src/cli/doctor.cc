@@ -1,9 +1,7 @@
 #include "unspool/doctor.h"
 
-#include <algorithm>
-#include <filesystem>
-
 #include "cli/destination.h"
+#include "cli/inputs.h"
 #include "cli/interrupt.h"
 #include "cli/options.h"
 #include "cli/request.h"
@@ -33,7 +31,7 @@ class Doctor final : public Command {
 
   Status run() override {
     const Diagnosis diagnosis = examine();
-    refuse_input_as_output(diagnosis);
+    refuse_input_as_output(request_.output, diagnosis.files);
     Destination destination(request_.output);
     Sink sink([&](std::string_view bytes) { destination.write(bytes); });
     format_->write(diagnosis, sink, use_colour(request_.colour, destination.descriptor()));
@@ -53,17 +51,6 @@ class Doctor final : public Command {
       if (error.problem().place.empty()) throw UsageError(error.what());
       throw;
     }
-  }
-
-  void refuse_input_as_output(const Diagnosis& diagnosis) const {
-    std::error_code ignored;
-    const auto is_output = [&](const std::string& file) {
-      return std::filesystem::equivalent(file == "-" ? "/dev/stdin" : file, request_.output,
-                                         ignored);
-    };
-    if (std::filesystem::is_regular_file(request_.output, ignored) &&
-        std::ranges::any_of(diagnosis.files, is_output))
-      throw UsageError(request_.output + " is one of the inputs; give -o another file");
   }
 
   Request request_;

@@ -6,16 +6,14 @@
 
 #include <algorithm>
 #include <deque>
-#include <filesystem>
 #include <future>
 
+#include "cli/inputs.h"
 #include "cli/interrupt.h"
 #include "unspool/summary.h"
 
 namespace unspool::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr std::string_view kAskDoctor =
     "`unspool doctor`, with the same input and options, looks for the cause and a command that "
@@ -41,17 +39,12 @@ size_t usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-bool is_input(const fs::path& file, const Request& request, const Capture& capture) {
-  std::error_code ignored;
-  const auto is = [&](const fs::path& other) { return fs::equivalent(file, other, ignored); };
-  if (!fs::is_regular_file(file, ignored)) return false;
-  return (request.input == "-" && is("/dev/stdin")) || std::ranges::any_of(capture.files(), is) ||
-         std::ranges::any_of(capture.code().images(), is, &ImageInfo::path);
-}
-
 const std::string& checked_output(const Request& request, const Capture& capture) {
-  if (is_input(request.output, request, capture))
-    throw UsageError(request.output + " is one of the inputs; give -o another file");
+  if (request.output.empty()) return request.output;
+  std::vector<std::string> inputs(capture.files().begin(), capture.files().end());
+  inputs.push_back(request.input);
+  for (const ImageInfo& image : capture.code().images()) inputs.push_back(image.path);
+  refuse_input_as_output(request.output, inputs);
   return request.output;
 }
 

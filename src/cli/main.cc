@@ -4,6 +4,7 @@
 #include "cli/arguments.h"
 #include "cli/compat.h"
 #include "cli/destination.h"
+#include "cli/inputs.h"
 #include "cli/manual.h"
 #include "cli/record.h"
 #include "cli/terminal.h"
@@ -12,6 +13,7 @@ namespace unspool::cli {
 namespace {
 
 Status run(int argc, char** argv) {
+  catch_shrinking_files();
   try {
     if (const std::optional<Status> status = run_chosen_tool(argc, argv)) return *status;
     const std::unique_ptr<Command> commands[] = {

@@ -5,11 +5,13 @@
 #include <getopt.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <optional>
 
 #include "cli/compat.h"
 #include "cli/coverage_checks.h"
+#include "cli/inputs.h"
 #include "cli/interrupt.h"
 #include "cli/job.h"
 #include "cli/options.h"
@@ -177,15 +179,15 @@ class QemuEtrace {
     if (coverage_ == "gcov-bad")
       throw UsageError(
           "gcov-bad guesses its counts, and for GCC 4 only; use --coverage-format lcov");
+    refuse_input_as_output(request_.output, {&excludes_, 1}, "--trace-output");
     if (coverage_ == "none") return;
     if (elf_.empty()) throw UsageError("coverage needs the program that ran; give it with --elf");
     if (coverage_ == "qcov") return;
     if (coverage_output_.empty())
       throw UsageError("say where coverage goes, with --coverage-output");
+    refuse_input_as_output(coverage_output_, std::array{request_.input, elf_, excludes_},
+                           "--coverage-output");
     std::error_code ignored;
-    for (const std::string& other : {request_.input, elf_, excludes_})
-      if (fs::equivalent(other, coverage_output_, ignored))
-        throw UsageError(other + " is one of the inputs; give --coverage-output another file");
     if (!fs::is_fifo(coverage_output_, ignored)) Destination{coverage_output_};
   }
 

@@ -85,11 +85,14 @@ class Record final : public Command {
   Status run() override {
     options_.command.insert(options_.command.end(), arguments_.begin(), arguments_.end());
     options_.plugin = find_plugin();
-    static_cast<void>(recording_command(options_));  // before anything is written
+    const std::vector<std::string> command =
+        recording_command(options_);  // before anything is written
     std::error_code ignored;
     if (output_.empty() || output_ == "-" || fs::is_other(output_, ignored))
       throw UsageError("a recording needs a regular file; name one with -o");
-    for (const std::string& word : options_.command) {
+    std::vector<std::string> words = options_.command;
+    words.insert(words.end(), command.begin(), command.end());  // with what was found on the PATH
+    for (const std::string& word : words) {
       if (fs::equivalent(word, output_, ignored))
         throw UsageError(output_ + " is part of the command; name another file with -o");
     }

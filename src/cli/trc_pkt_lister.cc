@@ -4,12 +4,16 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <fstream>
+#include <filesystem>
+#include <optional>
 
 #include "cli/compat.h"
 #include "cli/destination.h"
+#include "cli/inputs.h"
+#include "cli/log_file.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
+#include "unspool/capture.h"
 #include "unspool/lister.h"
 #include "unspool/text.h"
 
@@ -46,6 +50,7 @@ class Lister {
     if (help_) return write_help(known);
 
     if (!to_stdout_ && !to_stderr_ && !to_file_) to_stdout_ = to_file_ = true;
+    if (to_file_ && !mute_) refuse_snapshot_file_as_log();
     listing_.packets = !decode_only_;
     listing_.packet_bytes |= listing_.elements;
     listing_.elapsed_time = !no_time_;
@@ -62,6 +67,7 @@ class Lister {
                            printable(listing_.snapshot)));
     write_lister_listing(listing_, sink);
     sink.flush();
+    if (file_) with_file([this] { file_->commit(); });
     return Status::kDone;
   }
 
@@ -136,19 +142,32 @@ class Lister {
     return Status::kDone;
   }
 
-  // The file is opened only now, so that a snapshot that cannot be read leaves it as it was.
+  void refuse_snapshot_file_as_log() const {
+    if (std::error_code ignored; !std::filesystem::exists(file_name_, ignored)) return;
+    try {
+      const Capture capture = Capture::open(listing_.snapshot);
+      refuse_input_as_output(file_name_, capture.files(), "-logfilename");
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): listing it will say what is wrong
+    }
+  }
+
   void log(std::string_view bytes) {
     if (mute_) return;
     if (to_stdout_) stdout_.write(bytes);
     if (to_stderr_) write_to_stderr(bytes);
-    if (!to_file_) return;
-    if (!file_.is_open()) file_.open(file_name_, std::ios::app | std::ios::binary);
-    if (file_.write(bytes.data(), static_cast<std::streamsize>(bytes.size())).flush()) return;
-    const Problem problem{file_name_, "cannot be written",
-                          "name another with -logfilename, or use -logstdout alone"};
-    if (!to_stdout_ && !to_stderr_) throw Error(problem);
-    say("warning: " + problem.message());
-    to_file_ = false;
+    if (to_file_) with_file([&] { (file_ ? *file_ : file_.emplace(file_name_)).write(bytes); });
+  }
+
+  // If the listing goes elsewhere too, it can do without the file.
+  void with_file(const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      if (!to_stdout_ && !to_stderr_) throw;
+      say("warning: " + error.problem().message());
+      to_file_ = false;
+      file_.reset();
+    }
   }
 
   ListerOptions listing_;
@@ -160,7 +179,7 @@ class Lister {
   bool to_stderr_ = false;
   bool to_file_ = false;
   std::string file_name_ = "trc_pkt_lister.ppl";
-  std::ofstream file_;
+  std::optional<LogFile> file_;
   Destination stdout_{""};
 };
 

@@ -1,12 +1,34 @@
 #include "code/image.h"
 
 #include <elf.h>
+#include <gelf.h>
 
 #include "code/debug_file.h"
 #include "code/elf_symbols.h"
 #include "unspool/error.h"
 
 namespace unspool {
+namespace {
+
+// libdw inflates every section as it opens the file, to the size that the section claims.
+bool inflates_too_far(const ElfFile& file) {
+  uint64_t room = (uint64_t{256} << 20) + 64 * file.contents().size();
+  for (size_t index = 0; index < file.sections().size(); ++index) {
+    const ElfSection& section = file.sections()[index];
+    const Bytes bytes = file.bytes(section);
+    uint64_t size = 0;
+    if (GElf_Chdr header; (section.flags & SHF_COMPRESSED) != 0 &&
+                          gelf_getchdr(elf_getscn(file.handle(), index), &header) != nullptr)
+      size = header.ch_size;
+    else if (section.name.starts_with(".zdebug") && bytes.size() >= 12)
+      size = __builtin_bswap64(load<uint64_t>(&bytes[4]));  // after "ZLIB"
+    if (size > room) return true;
+    room -= size;
+  }
+  return false;
+}
+
+}  // namespace
 
 Image::Image(ImageInfo info, Buffer contents, const std::string& symfs)
     : info_(std::move(info)),
@@ -111,8 +133,14 @@ std::unique_ptr<DebugInfo> Image::read_debug_info() const {
   if (!file) return nullptr;
   const SymbolEntry* at_0 = symbols_.find(0);
   const bool has_code_at_0 = !listed_ && at_0 != nullptr && at_0->role == SymbolRole::kFunction;
-  return std::make_unique<DebugInfo>(*file, find_supplement(*file, info_.path, symfs_),
-                                     has_code_at_0);
+  const std::optional<ElfFile> supplement = find_supplement(*file, info_.path, symfs_);
+  if (inflates_too_far(*file) || (supplement && inflates_too_far(*supplement))) {
+    throw Error(
+        {info_.path,
+         "its compressed debug information would unpack to over 256 MiB plus 64 times the file",
+         "strip it, or unpack it with objcopy --decompress-debug-sections"});
+  }
+  return std::make_unique<DebugInfo>(*file, supplement, has_code_at_0);
 }
 
 const std::optional<ElfFile>& Image::debug_file() const {

@@ -34,7 +34,8 @@ constexpr Words words(FaultCause cause) {
               "record with that feature switched off"};
     case FaultCause::kUnknownAddress:
       return {"unknown_address", "execution went on from an address that the trace does not give",
-              "check that the code and the trace unit's settings are those of the recording"};
+              "supply all the code that ran, and check that it and the trace unit's settings are "
+              "those of the recording"};
     case FaultCause::kReturnStackEmpty:
       return {"return_stack_empty", "a return was traced with no call before it",
               "supply all the code that ran, or record with return compression switched off"};

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/private_files.h"
 #include "unspool/error.h"
 
 namespace unspool {
@@ -13,7 +14,9 @@ SourceFiles::File SourceFiles::read(const std::string& image, const std::string&
   std::error_code ignored;
   File file;
   try {
-    file.contents = Buffer::map(std::filesystem::exists(beside, ignored) ? beside : path);
+    const std::string& found = std::filesystem::exists(beside, ignored) ? beside : path;
+    if (!may_show_source(found)) return {};
+    file.contents = Buffer::map(found);
   } catch (const Error&) {
     return {};  // the name and the number of a line are still of use
   }

@@ -107,6 +107,15 @@ TEST(Stack, InterruptsWithAndWithoutTheirHandlers) {
   EXPECT_EQ(history(s), "?main(f([IRQ](!vectors()!g(h())))).");
 }
 
+TEST(Stack, AnUnnamedHandlerNextToTheInterruptedAddressIsNoReturn) {
+  const auto deepest = [](uint64_t handler) {
+    Script s = Script().run(kStripped).exception("IRQ", kStripped + 0x10).eret(handler);
+    return History(s.run(kStripped + 0x10)).deepest;
+  };
+  for (const int distance : {-4, -2, 2, 4, 0x40})
+    EXPECT_EQ(deepest(kStripped + 0x10 + distance), 3) << distance;
+}
+
 TEST(Stack, AnInterruptInAStubLeavesTheCallWhole) {
   Script s = from_main().exception("IRQ", at("g@plt")).on().indirect(at("g@plt"));
   EXPECT_EQ(history(s.ret(at("g")).run(kBack)), "?main(g@plt([IRQ]())>g()).");

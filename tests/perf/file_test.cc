@@ -178,10 +178,10 @@ class PerfCoresight : public testing::Test {
     return made;
   }
   PerfWriter begin(unsigned version, const std::vector<PerfTraceUnit>& units,
-                   bool snapshots = false) {
+                   bool snapshots = false, bool timed = true) {
     Packed nops;
     for (int i = 0; i < 16; ++i) nops.u32(0xd503201f);
-    PerfWriter perf({.snapshots = snapshots, .architecture = "aarch64"});
+    PerfWriter perf({.timed = timed, .snapshots = snapshots, .architecture = "aarch64"});
     perf.coresight(version, units).at(0, 0, 7, 7).comm("app");
     perf.mmap(0x1000, 0x1000, 0, directory.write("app", nops.bytes));
     return perf.at(50, 0, 7, 7).fork(7, 8);
@@ -230,6 +230,17 @@ TEST_F(PerfCoresight, ASharedSinkHoldsSeveralCpusWhoseIdsTheKernelGave) {
   EXPECT_EQ(capture.sources()[0].cpu, 0);
   EXPECT_EQ(capture.sources()[0].trace_id, 0x14);
   EXPECT_PRED2(contains, problems(capture), "trace ID 0x33");
+}
+
+TEST_F(PerfCoresight, WithNoTimeAtAllCpusAreStillKeptApart) {
+  PerfWriter perf = begin(1, {unit(0x10), unit(0x12)}, false, false);
+  perf.at(100, 0, 7, 7).trace(framed(0x10, slice(7, 1)));
+  perf.at(200, 1, 7, 8).trace(framed(0x12, slice(8, 2)));
+  const Capture capture = open_bytes(directory, perf.file());
+  EXPECT_EQ(story(capture), (Lines{"7 app app 1", "8 app app 2"}));
+  ASSERT_EQ(capture.sources().size(), 2);
+  EXPECT_EQ(capture.sources()[1].cpu, 1);
+  EXPECT_EQ(capture.sources()[1].trace_id, 0x12);
 }
 
 TEST_F(PerfCoresight, EachRecordSaysWhetherItIsFramed) {

@@ -1,6 +1,7 @@
 #include "perf/harness.h"
 
 #include <fmt/core.h>
+#include <cstdlib>
 
 #include "support/process.h"
 #include "unspool/listing.h"
@@ -35,6 +36,7 @@ std::vector<uint8_t> pt_visits(const std::vector<Visit>& visits) {
 }
 
 Capture open_bytes(const TempDir& directory, Bytes file, const OpenOptions& options) {
+  setenv("UNSPOOL_ALLOW", directory.path().c_str(), 1);  // most images here are not ELF files
   // An earlier Capture may still have the old file mapped.
   std::filesystem::remove(directory / "perf.data");
   return Capture::open(directory.write("perf.data", file), options);

@@ -4,6 +4,8 @@
 #include <linux/perf_event.h>
 #include <sys/stat.h>
 
+#include <cstdlib>
+
 #include "perf/harness.h"
 #include "support/decoding.h"
 #include "support/process.h"
@@ -17,6 +19,7 @@ const std::string kOtherId = "ffeeddccbbaa99887766554433221100ffeeddcc";
 
 class Sidebands : public testing::Test {
  protected:
+  Sidebands() { setenv("UNSPOOL_ALLOW", directory.path().c_str(), 1); }  // for the command too
   void SetUp() override { begin(); }
   void begin(PerfOptions options = {}) {
     perf = PerfWriter(std::move(options));

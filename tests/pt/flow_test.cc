@@ -149,6 +149,12 @@ TEST(Enabling, TipPgdGivesAConditionalBranchItsOutcome) {
   expect_ours(code, on().pgd(0x99), "on !impossible_outcome off");
 }
 
+TEST(Enabling, NoOutcomeOutlastsATipPgdWithNoAddress) {
+  const Assembly code = {JZ(0), JZ(0), SYSCALL, JZ(1), kNop, kHlt};
+  expect_both(code, end_at(on().tnt("tt").pgd().pge(0x16).tnt("n"), 0x19),
+              "on 10 12 14 off on 16 18 interrupt off");
+}
+
 TEST(Enabling, TheReturnStackOutlastsASystemCall) {
   expect_both({CALL(1), kHlt, SYSCALL, kRet}, end_at(on().pgd().pge(0x18).tnt("t"), 0x15),
               "on 10 16 off on 18 interrupt off");
@@ -270,7 +276,8 @@ TEST(Errata, Skd010DropsTheFupAfterAnOvf) {
   expect_both(code, end_at(on().ovf().psb().mode_exec(64).fup(0x11).psbend(), 0x12),
               "on overflow 11 interrupt off", kSkylake);
   // This TIP may have been deferred, so it is no place to resume.
-  expect_ours(code, end_at(on().ovf().tnt("t").tip(0x11), 0x12), "on overflow interrupt off");
+  expect_ours(code, end_at(on().ovf().tnt("t").tip(0x11), 0x12),
+              "on overflow !unknown_address interrupt off");
 }
 
 TEST(Errata, Skd022PutsAFupBeforeAVmEntry) {
@@ -402,8 +409,10 @@ TEST(MissingCode, ResumesAtTheFirstCertainAddress) {
 TEST(MissingCode, ATipAfterLostOutcomesIsNotCertain) {
   const Assembly code = {JMP_RAX, JZ(2), JZ(0), JZ(0), kHlt};
   const PtPackets trace = on().tip(0x900).tnt("nt").cyc(1).tip(0x920).tip(0x12).tnt("n");
-  expect_ours(code, trace, "on 10 !no_code !no_code");
-  EXPECT_EQ(described_as(capture_of(code, trace), "fault").back(), "fault no_code address=920");
+  expect_ours(code, trace, "on 10 !no_code !no_code !unknown_address");
+  EXPECT_EQ(described_as(capture_of(code, trace), "fault"),
+            (Lines{"fault no_code address=900", "fault no_code address=920",
+                   "fault unknown_address address=12"}));
   expect_ours(code, trace, "on 10 !no_code !no_code 12", {{"DEFERRED_TIPS", "0"}});
 }
 
@@ -424,8 +433,9 @@ TEST(MissingCode, AnyTipIsCertainOnACoreThatDefersNone) {
   for (const char* cpu : {"6/79/1", "6/94/3", "6/85/4"})
     expect_ours(code, trace, "on 10 !no_code 12", {{"CPU", cpu}});
   for (const char* cpu : {"6/92/0", "6/151/2"})
-    expect_ours(code, trace, "on 10 !no_code", {{"CPU", cpu}});
-  expect_ours(code, trace, "on 10 !no_code", {{"CPU", "6/94/3"}, {"DEFERRED_TIPS", "1"}});
+    expect_ours(code, trace, "on 10 !no_code !unknown_address", {{"CPU", cpu}});
+  expect_ours(code, trace, "on 10 !no_code !unknown_address",
+              {{"CPU", "6/94/3"}, {"DEFERRED_TIPS", "1"}});
 }
 
 TEST(WrongCode, IsAFaultAndListsNothingOfTheDoubtfulStretch) {

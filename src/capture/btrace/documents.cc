@@ -125,6 +125,9 @@ class Reader {
 std::vector<Document> read_documents(Bytes xml, const std::string& file) {
   if (xml.size() > kMaxSize)
     throw Error({file, "is btrace XML of over 1 GiB", "split it between two reads"});
+  // Each costs 64 bytes in the tree, and the shortest <block> has 26 of its own.
+  if (static_cast<uint64_t>(std::ranges::count(xml, '<')) > (1U << 20) + xml.size() / 16)
+    throw Error({file, "has more tags than btrace XML of its size can have", kSaveAgain});
   return Reader(xml, file).read();
 }
 

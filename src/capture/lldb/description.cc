@@ -102,8 +102,13 @@ Json parse(Bytes json, const std::string& file) {
   if (json.size() > kMaxSize) throw Error({file, "is over 16 MiB", kSeeSchema});
   if (as_text(json).find('\0') != std::string_view::npos)
     throw Error({file, "is UTF-16, or is not text at all", "save it as UTF-8"});
+  const auto check_depth = [&file](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    constexpr int kMaxDepth = 64;
+    if (depth > kMaxDepth) throw Error({file, "is nested more than 64 deep", kSeeSchema});
+    return true;
+  };
   try {
-    return Json::parse(json.begin(), json.end(), nullptr, true, /*ignore_comments=*/true);
+    return Json::parse(json.begin(), json.end(), check_depth, true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
     throw Error({file, fmt::format("is not JSON: {:.300}", what.substr(what.find(' ') + 1)),
@@ -119,7 +124,8 @@ Description read_description(Bytes json, const std::string& file) {
   if (top.text("type") != "intel-pt") top.refuse("type", "is not \"intel-pt\"");
 
   Description result;
-  if (top.has("cpuInfo") && top.object("cpuInfo").text_if_any("vendor") == "GenuineIntel") {
+  const std::string vendor = top.has("cpuInfo") ? top.object("cpuInfo").text_if_any("vendor") : "";
+  if (absl::AsciiStrToLower(absl::StripAsciiWhitespace(vendor)) == "genuineintel") {
     const Object cpu = top.object("cpuInfo");
     result.cpu =
         fmt::format("{}/{}/{}", cpu.number("family"), cpu.number("model"), cpu.number("stepping"));

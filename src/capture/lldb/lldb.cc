@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/private_files.h"
 #include "capture/configure.h"
 #include "capture/image_check.h"
 #include "capture/lldb/description.h"
@@ -63,8 +64,13 @@ class Bundle {
 
  private:
   std::optional<Buffer> open(const std::string& name) {
+    const std::string path = capture_.files.emplace_back(directory_ / name);
+    if (const std::optional<Problem> refusal = objection_to_member(directory_ / ".", path)) {
+      capture_.problems.push_back(*refusal);
+      return std::nullopt;
+    }
     try {
-      return Buffer::map(capture_.files.emplace_back(directory_ / name));
+      return Buffer::map(path);
     } catch (const Error& error) {
       capture_.problems.push_back({error.problem().place, error.problem().cause, kCopyWhole});
       return std::nullopt;

@@ -9,6 +9,8 @@
 namespace unspool::perf {
 namespace {
 
+constexpr uint64_t kMaxPerfMap = uint64_t{1} << 30;
+
 constexpr uint32_t kJitdumpMagic = 0x4a695444;
 constexpr size_t kJitdumpHeaderSize = 40;
 constexpr size_t kPrefixSize = 16;
@@ -167,7 +169,13 @@ std::vector<MappingInfo> JitCode::anonymous_mappings(int32_t pid, const Map& map
   const auto [entry, is_new] = anonymous_images_.try_emplace(pid);
   if (is_new) {
     const std::string name = fmt::format("/tmp/perf-{}.map", pid);
-    if (const std::optional<ImageFinder::File> file = finder_.side_file(name)) {
+    std::optional<ImageFinder::File> file = finder_.side_file(name);
+    if (file && file->contents.size() > kMaxPerfMap) {
+      capture_.problems.push_back(
+          {file->path, "is over 1 GiB, and is not read", "keep only the lines that are needed"});
+      file.reset();
+    }
+    if (file) {
       entry->second = capture_.code.add_image({.name = name, .status = ImageStatus::kMissing});
       capture_.code.set_symbols(entry->second, read_perf_map(file->contents.bytes()));
     } else {

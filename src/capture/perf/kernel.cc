@@ -63,9 +63,10 @@ bool Kernel::load_kcore(const fs::path& directory, const Anchor& anchor) {
   const auto kcore = ImageFinder::open(directory / "kcore");
   const auto elf = kcore ? ElfFile::open(kcore->contents) : std::nullopt;
   if (!elf || elf->segments().empty()) return false;
+  constexpr uint64_t kMaxKallsyms = 256 << 20;
   const auto kallsyms = ImageFinder::open(directory / "kallsyms");
   std::vector<ListedSymbol> symbols =
-      read_kallsyms(kallsyms ? kallsyms->contents.bytes() : Bytes());
+      read_kallsyms(kallsyms ? kallsyms->contents.part(0, kMaxKallsyms).bytes() : Bytes());
   // A copy from another boot has everything at other addresses.
   const auto same = std::ranges::find(symbols, anchor.symbol, &ListedSymbol::name);
   if (same != symbols.end() && anchor.address != 0 && same->offset != anchor.address) return false;

@@ -48,7 +48,7 @@ class Survey {
   [[nodiscard]] bool has_header(size_t at) const { return at + kHeaderSize <= bytes_.size(); }
   [[nodiscard]] bool starts_packet(size_t at) const;
   [[nodiscard]] const char* flaw(size_t at) const;
-  [[nodiscard]] size_t resume(size_t from) const;
+  [[nodiscard]] size_t resume(size_t from, size_t to = SIZE_MAX) const;
   void take(size_t at);
   void take_info(const etrace::View& packet);
   void end_part(const Buffer& run, size_t at);
@@ -69,7 +69,9 @@ const char* Survey::flaw(size_t at) const {
   constexpr unsigned kMostUnknown = 64;
   if (const char* detail = etrace::flaw(header(at), found_.part.layout)) return detail;
   if (header(at).is_known()) return nullptr;
-  for (unsigned i = 0; i < kMostUnknown && has_header(at); ++i) {
+  // Nor may it hide real packets.
+  const bool hides = resume(at + 1, after(at)) != bytes_.size();
+  for (unsigned i = 0; !hides && i < kMostUnknown && has_header(at); ++i) {
     at = after(at);
     if (starts_packet(at)) return nullptr;
   }
@@ -78,12 +80,12 @@ const char* Survey::flaw(size_t at) const {
 
 // The format has no sync point. An INFO will do, or a BARRIER with a packet after it, or an EXEC
 // with its BARRIER.
-size_t Survey::resume(size_t from) const {
+size_t Survey::resume(size_t from, size_t to) const {
   const auto is_barrier = [this](size_t at) {
     return has_header(at) && header(at).type == Type::kBarrier && header(at).length == 0 &&
            starts_packet(at + kHeaderSize);
   };
-  for (size_t at = from; has_header(at); ++at) {
+  for (size_t at = from; at < to && has_header(at); ++at) {
     if (is_etrace(bytes_.subspan(at)) || is_barrier(at)) return at;
     if (header(at).type == Type::kExec && starts_packet(at) && is_barrier(after(at)) &&
         header(after(at)).unit == header(at).unit)
@@ -95,7 +97,7 @@ size_t Survey::resume(size_t from) const {
 void Survey::add_run(const Buffer& run) {
   bytes_ = run.bytes();
   found_ = {.part = {.begin = size}};
-  size_t previous = 0;  // the packet before, if its part has one
+  size_t previous = 0;  // the known packet before, if its part has one
   for (size_t at = 0; has_header(at);) {
     if (is_etrace(bytes_.subspan(at))) {
       end_part(run, at);
@@ -108,7 +110,8 @@ void Survey::add_run(const Buffer& run) {
     if (next == at) next = resume(at + 1);
     if (detail == nullptr && (!overruns || next == bytes_.size())) {
       take(at);
-      previous = std::exchange(at, next);
+      if (header(at).is_known()) previous = at;
+      at = next;
       continue;
     }
     // If packets resume inside the one before, its length was the wrong one.

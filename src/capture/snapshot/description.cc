@@ -1,4 +1,5 @@
 #include "capture/snapshot/description.h"
+#include "base/private_files.h"
 
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
@@ -26,14 +27,13 @@ class Describer {
     const std::vector<IniEntry>& devices = snapshot.get("device_list").entries;
     check_count(devices.size(), Description::kMaxDevices, path, "devices");
     for (const IniEntry& entry : devices) {
-      attempt(problems_,
-              [&] { add_device(IniFile::read(locate(directory_, entry.value), problems_)); });
+      attempt(problems_, [&] { add_device(read_ini(entry.value)); });
       check_count(dump_count_, Description::kMaxDumps, path, "dumps");
     }
     number_cores();
 
-    result_.metadata_file = locate(directory_, snapshot.get("trace").get("metadata").value);
-    const IniFile trace = IniFile::read(result_.metadata_file, problems_);
+    const IniFile trace = read_ini(snapshot.get("trace").get("metadata").value);
+    result_.metadata_file = trace.path;
     const IniEntry& list = trace.get("trace_buffers").get("buffers");
     const std::vector<std::string> sections = list.items();
     check_count(sections.size(), Description::kMaxBuffers, list.place, "buffers");
@@ -49,6 +49,18 @@ class Describer {
   }
 
  private:
+  [[nodiscard]] std::string member(const std::string& name) const {
+    std::string path = locate(directory_, name);
+    if (const std::optional<Problem> refusal = objection_to_member(directory_ / ".", path))
+      throw Error(*refusal);
+    return path;
+  }
+
+  // It may be anywhere: of a file that is no description, no text is quoted.
+  [[nodiscard]] IniFile read_ini(const std::string& name) const {
+    return IniFile::read(locate(directory_, name), problems_);
+  }
+
   static std::string text_of(const IniSection& section, std::string_view key) {
     const IniEntry* entry = section.find(key);
     return entry != nullptr ? entry->value : "";
@@ -81,7 +93,7 @@ class Describer {
 
   [[nodiscard]] Dump read_dump(const IniSection& section) const {
     Dump dump{.place = section.place, .name = section.get("file").value};
-    dump.path = locate(directory_, dump.name);
+    dump.path = member(dump.name);
     dump.address = section.get("address").number();
     if (const IniEntry* offset = section.find("offset")) dump.offset = offset->number();
     if (const IniEntry* length = section.find("length"); length != nullptr && length->number() != 0)
@@ -112,7 +124,7 @@ class Describer {
                    "give each buffer its own name"});
     }
     const IniEntry& files = section.get("file");
-    for (const std::string& file : files.items()) buffer.paths.push_back(locate(directory_, file));
+    for (const std::string& file : files.items()) buffer.paths.push_back(member(file));
     if (buffer.paths.empty())
       throw Error({files.place, "no file is named", "name the buffer's file"});
     result_.buffers.push_back(std::move(buffer));

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "base/private_files.h"
 #include "code/elf_file.h"
 
 namespace unspool {
@@ -168,6 +169,14 @@ ImageFinder::Found ImageFinder::search(const std::string& name, const std::strin
     } else if (elf && is_debug_file(*elf)) {
       debug = std::move(file);
     } else if (!code) {
+      const bool given = std::ranges::any_of(given_, [&](const ImageInfo& image) {
+        return fs::path(image.path).lexically_normal() == file->path;
+      });
+      const std::optional<Problem> doubt = given || (elf && elf->type() != ET_CORE)
+                                               ? std::nullopt
+                                               : objection_to_member(symfs_, file->path);
+      if (doubt && ++mismatches_ <= kMismatchesTold) capture_.problems.push_back(*doubt);
+      if (doubt) return;
       code = std::move(file);
       end = code_end(elf);
     }
@@ -235,8 +244,12 @@ std::vector<uint32_t> ImageFinder::unverified() const {
 std::optional<ImageFinder::File> ImageFinder::side_file(const std::string& name) const {
   std::vector<fs::path> places = named_places(name);
   places.push_back(machine_.recording_directory / fs::path(name).filename());
-  for (const fs::path& place : places)
-    if (std::optional<File> file = open(place)) return file;
+  for (const fs::path& place : places) {
+    if (std::optional<File> file = open(place)) {
+      capture_.files.push_back(file->path);
+      return file;
+    }
+  }
   return std::nullopt;
 }
 

@@ -1,25 +1,14 @@
 #include "output/report/source_gate.h"
 
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
 #include <cstdlib>
-#include <string_view>
+
+#include "base/private_files.h"
 
 namespace unspool::report {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool has_source_extension(const fs::path& file) {
-  constexpr std::string_view kExtensions[] = {
-      ".c",   ".cc",  ".cp",  ".cpp", ".cxx", ".c++",   ".cppm", ".ixx", ".h",   ".hh",
-      ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp",   ".tcc",  ".tpp", ".def", ".ino",
-      ".cu",  ".cuh", ".m",   ".mm",  ".s",   ".sx",    ".asm",  ".rs",  ".go",  ".zig",
-      ".d",   ".nim", ".adb", ".ads", ".pas", ".swift", ".f",    ".for", ".f77", ".f90",
-      ".f95", ".f03", ".f08", ".ml",  ".hs",  ".y",     ".yy",   ".l",   ".ll",  ".pyx"};
-  return std::ranges::count(kExtensions, absl::AsciiStrToLower(file.extension().native())) != 0;
-}
 
 // With no links in it. Empty if it cannot be had.
 fs::path real_path(const fs::path& path) {

@@ -6,6 +6,10 @@ namespace {
 
 // Addresses that no mapping holds count as one piece of missing code if they share the other bits.
 constexpr unsigned kRegionBits = 32;
+constexpr uint64_t kKnownCode = UINT64_MAX;  // in place of the start of missing code
+constexpr const char* kMayBeDeferred =
+    "code that is there was not followed either, as the outcomes lost just before it may be its "
+    "own";
 constexpr const char* kWhileOff = "a branch was traced while tracing was off";
 
 std::optional<uint64_t> ip_of(const Packet& packet) {
@@ -66,7 +70,14 @@ const char* FlowDecoder::on_tip(const Packet& packet, const At& at) {
 bool FlowDecoder::can_resume_at(uint64_t ip, const At& at) {
   if (context_stale_ || placement_expired()) announce_context(std::nullopt, at);
   const CodeMap& code = at.walker.code();
-  if (!code.bytes(position_.space, ip).empty()) return !config_->deferred_tips;
+  if (!code.bytes(position_.space, ip).empty()) {
+    if (!config_->deferred_tips) return true;
+    // The manual lets any TIP but a near return's be deferred, so even one that leaves the kernel
+    // is not certain. What is lost from here on is code that we have, and the account must say so.
+    if (std::exchange(missing_code_, kKnownCode) != kKnownCode)
+      at.walker.lose(position_, FaultCause::kUnknownAddress, ip, at.offset, kMayBeDeferred);
+    return false;
+  }
   const std::optional<MappingInfo> mapping = code.mapping(position_.space, ip);
   const uint64_t start = mapping ? mapping->start : ip & ~low_mask(kRegionBits);
   if (std::exchange(missing_code_, start) != start) {

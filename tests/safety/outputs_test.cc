@@ -1,0 +1,203 @@
+// What every command owes to the user's files and terminal.
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <gtest/gtest.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+#include <fstream>
+
+#include "encoders/itm_encoder.h"
+#include "safety/harness.h"
+
+namespace unspool::test {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+Words words_of(const char* line) { return absl::StrSplit(line, ' '); }
+
+Words with(Words words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+size_t files_in(const TempDir& directory) {
+  return std::distance(fs::directory_iterator(directory.path()), {});
+}
+
+// Each is followed by its last input.
+constexpr const char* kCommands[] = {"info",  "packets",  "decode", "profile", "coverage",
+                                     "calls", "timeline", "report", "diff .",  "doctor"};
+
+TEST(EveryCommand, KeepsTheOldFileIfTheDiskFills) {
+  const SampleCopy copy;
+  copy.write("out", "old");
+  const size_t files = files_in(copy);
+  for (const char* command : kCommands) {
+    EXPECT_EQ(run_after("ulimit -f 0", copy, with(words_of(command), {".", "-o", "out"})).status, 1)
+        << command;
+    EXPECT_EQ(read_file(copy / "out"), "old") << command;
+    EXPECT_EQ(files_in(copy), files) << command;
+  }
+}
+
+TEST(EveryCommand, RefusesToWriteOverAnInputUnderAnyName) {
+  const SampleCopy copy;
+  fs::create_symlink("queens", copy / "link");
+  fs::create_hard_link(copy / "trace.bin", copy / "alias");
+  for (const char* command : kCommands) {
+    for (const char* name : {"link", "alias", "etm_0.ini"}) {
+      const std::string before = read_file(copy / name);
+      const Finished finished = run_after("", copy, with(words_of(command), {".", "-o", name}));
+      EXPECT_EQ(finished.status, 2) << command << " " << name;
+      EXPECT_TRUE(read_file(copy / name) == before) << command << " " << name;
+    }
+  }
+}
+
+TEST(OtherInputs, AreNotWrittenOverEither) {
+  const SampleCopy copy;
+  const SampleCopy second;
+  copy.write("excludes", "queens.c:1\n");
+  output_of({"bash", "-c",
+             "aarch64-linux-gnu-objcopy --only-keep-debug queens queens.debug && "
+             "aarch64-linux-gnu-objcopy -g --add-gnu-debuglink=queens.debug queens"},
+            {.directory = copy.path()});
+  for (const Words& command : {words_of("coverage . --exclude-from excludes -o excludes"),
+                               words_of("decode . --source -o queens.debug"),
+                               words_of("compat trc_pkt_lister -logfilename trace.ini"),
+                               Words{"diff", ".", second.path(), "-o", second / "trace.bin"},
+                               Words{"profile", ".", second.path(), "-o", second / "cpu_0.ini"}}) {
+    const std::string before = read_file(copy / command.back());
+    const Finished finished = run_after("", copy, command);
+    EXPECT_TRUE(holds(finished.err, "is one of the inputs")) << command[0] << finished.err;
+    EXPECT_TRUE(read_file(copy / command.back()) == before) << command[0];
+  }
+}
+
+TEST(ListersLog, GetsAllOfARunOrNothing) {
+  const SampleCopy copy;
+  const Words lister = words_of("compat trc_pkt_lister -decode -no_time_print -logfilename log");
+  EXPECT_EQ(run_after("ulimit -f 8", copy, lister).status, 1);
+  EXPECT_FALSE(fs::exists(copy / "log"));
+
+  ASSERT_EQ(run_after("", copy, lister).status, 0);
+  const std::string once = read_file(copy / "log");
+  // There is room for the text, but not after what the log holds.
+  const std::string room = std::to_string(once.size() * 3 / 2 / 1024);
+  EXPECT_EQ(run_after("ulimit -f " + room, copy, lister).status, 1);
+  EXPECT_EQ(run_after("exec > >(head -c 1 >/dev/null)", copy, with(lister, {"-logstdout"})).status,
+            0);
+  EXPECT_TRUE(read_file(copy / "log") == once);
+  EXPECT_EQ(run_after("", copy, lister).status, 0);
+  EXPECT_TRUE(read_file(copy / "log") == once + once);
+}
+
+// The command waits for the reader of a FIFO, with the trace mapped and nearly all of it unread.
+template <typename Meanwhile>
+Finished run_stalled(const SampleCopy& copy, const Words& arguments, const Meanwhile& meanwhile) {
+  const std::string once = read_file(copy / "trace.bin");
+  copy.write("trace.bin", absl::StrJoin(Words(500, once), ""));
+  EXPECT_EQ(mkfifo((copy / "fifo").c_str(), 0600), 0);
+  const auto started = [&](int pid) {
+    std::ifstream fifo(copy / "fifo");
+    fifo.get();
+    meanwhile(pid);
+    fifo.ignore(std::numeric_limits<std::streamsize>::max());
+  };
+  return run(
+      with({"env", "--default-signal=INT", "bash", "-c", R"(exec "$0" "$@" >fifo)", unspool_path()},
+           arguments),
+      {.directory = copy.path(), .started = started});
+}
+
+TEST(ListersLog, IsAsItWasAfterCtrlC) {
+  const SampleCopy copy;
+  copy.write("log", "old");
+  const Finished finished =
+      run_stalled(copy, words_of("compat trc_pkt_lister -decode -logstdout -logfilename log"),
+                  [](int pid) { kill(pid, SIGINT); });
+  EXPECT_EQ(finished.status, 128 + SIGINT);
+  EXPECT_EQ(read_file(copy / "log"), "old");
+}
+
+TEST(MappedFile, ThatShrinksGivesAMessage) {
+  const SampleCopy copy;
+  const Finished finished = run_stalled(copy, words_of("decode . -j 2"),
+                                        [&](int) { fs::resize_file(copy / "trace.bin", 0); });
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_TRUE(holds(finished.err, "trace.bin: the file became shorter")) << finished.err;
+}
+
+bool could_drive_a_terminal(const std::string& text) {
+  return holds(text, "\xc2\x9b") || std::ranges::any_of(text, [](unsigned char each) {
+           return (each < ' ' && each != '\n' && each != '\t') || each == 0x7f;
+         });
+}
+
+TEST(EveryTextFormat, ShowsControlCharactersAsText) {
+  const std::string evil = "\33\a\xc2\x9b\x7f\b";
+  const SampleCopy copy;
+  replace_in(copy, "queens", "is_safe", "i" + evil);
+  replace_in(copy, "queens", "queens.c", evil + ".c");
+  replace_in(copy, "queens.c", ";", ";" + evil);
+  fs::rename(copy / "queens.c", copy / (evil + ".c"));
+  const std::string program = "é q" + evil;
+  fs::rename(copy / "queens", copy / program);
+  replace_in(copy, "cpu_0.ini", "queens", program);
+  for (const char* file : {"trace.ini", "etm_0.ini", "cpu_0.ini"})
+    replace_in(copy, file, "_0", "_" + evil);
+  copy.cut_start();
+  copy.write(evil, ItmEncoder().sync().text(0, "a" + evil + "\r\n").bytes());
+  const TempDir links;
+  const std::string input = links / ("ünï code" + evil);
+  fs::create_symlink(copy.path(), input);
+
+  const auto expect_text = [&](const Words& command) {
+    const Finished finished = run_after("", copy, command);
+    SCOPED_TRACE(command[0] + " " + command[1] + " " + command[2]);
+    EXPECT_EQ(finished.status, 0) << finished.err;
+    EXPECT_FALSE(finished.out.empty());
+    EXPECT_FALSE(could_drive_a_terminal(finished.out));
+    EXPECT_FALSE(could_drive_a_terminal(finished.err));
+  };
+  for (const char* command : {"info -f text",
+                              "info -f json",
+                              "packets -f text",
+                              "packets -f jsonl",
+                              "decode -f text -s",
+                              "decode -f jsonl -s",
+                              "decode -f perf-script",
+                              "decode --around solve",
+                              "profile -f text",
+                              "profile -f json",
+                              "profile -f folded",
+                              "profile -f callgrind",
+                              "profile --annotate solve",
+                              "profile --annotate solve -f json",
+                              "profile -f bolt",
+                              "profile -f autofdo",
+                              "coverage --functions",
+                              "coverage -f json",
+                              "coverage -f lcov",
+                              "coverage -f cobertura",
+                              "calls -f text",
+                              "calls -f jsonl",
+                              "timeline -f chrome",
+                              "timeline -f vcd",
+                              "report -j 1",
+                              "doctor -f text",
+                              "doctor -f json",
+                              "compat trc_pkt_lister -decode -logstdout -ss_dir"})
+    expect_text(with(words_of(command), {input}));
+  for (const char* format : {"text", "json"}) expect_text({"diff", "-f", format, input, sample()});
+  for (const char* command : {"decode -f text", "decode -f jsonl", "packets -f text",
+                              "timeline -f chrome", "timeline -f vcd", "doctor -f text"})
+    expect_text(with(words_of(command), {"--protocol", "itm", evil}));
+}
+
+}  // namespace
+}  // namespace unspool::test

@@ -47,3 +47,24 @@ unspool_npm(report_tools ${CMAKE_CURRENT_SOURCE_DIR}/report ${PROJECT_BINARY_DIR
 if(TARGET report_test)
   add_dependencies(report_test report_tools)
 endif()
+
+# For the `threads` preset. A third build of everything would take too long, so this has only what
+# threads run: the engine's passes, two protocols, and the layers beneath those.
+set(src ${PROJECT_SOURCE_DIR}/src)
+file(GLOB sources CONFIGURE_DEPENDS ${src}/protocol/coresight/*.cc ${src}/protocol/etm4/*.cc
+     ${src}/protocol/pt/*.cc)
+list(FILTER sources EXCLUDE REGEX "/(guesses|layout).cc$")
+foreach(file protocol/byte_stream protocol/search protocol/settings engine/feed engine/ledger
+             engine/pass engine/scheduler engine/splitter engine/stitcher engine/worker)
+  list(APPEND sources ${src}/${file}.cc)
+endforeach()
+foreach(file arm_program etm4_encoder etm4_writer frames pt_encoder pt_packets x86_program)
+  list(APPEND sources encoders/${file}.cc)
+endforeach()
+add_executable(races EXCLUDE_FROM_ALL threads/races.cc ${sources})
+set_property(SOURCE threads/races.cc PROPERTY COMPILE_DEFINITIONS
+             UNSPOOL_SAMPLE_PROGRAM="${PROJECT_SOURCE_DIR}/samples/queens/queens")
+target_include_directories(races PRIVATE .)
+target_precompile_headers(races REUSE_FROM library_headers)
+target_link_libraries(races PRIVATE unspool_flow PkgConfig::highway GTest::gtest_main
+                                    Threads::Threads)

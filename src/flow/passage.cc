@@ -22,6 +22,7 @@ static_assert(2 * kBatchElements + 4 < 1U << kPacketBits,
 void Passages::add(const std::shared_ptr<const PhraseStore>& store,
                    std::span<const uint32_t> phrases, std::span<const uint16_t> places,
                    const TapeOffsets& offsets, Output& output) {
+  const Place before{phrases_.size(), distances_.size()};
   phrases_.insert(phrases_.end(), phrases.begin(), phrases.end());
   distances_.insert(distances_.end(), places.begin(), places.end());
   if (const uint32_t* distances = offsets.distances) {
@@ -31,8 +32,11 @@ void Passages::add(const std::shared_ptr<const PhraseStore>& store,
   }
   passages_.push_back({store, output.size(), phrases_.size(), offsets.of(0)});
   if (output.defers) return;
-  for (Place place; place.phrase < phrases_.size();) unfold(passages_.back(), place, output);
-  clear();
+  for (Place place = before; place.phrase < phrases_.size();)
+    unfold(passages_.back(), place, output);
+  passages_.pop_back();
+  phrases_.resize(before.phrase);
+  distances_.resize(before.packet);
 }
 
 void Passages::clear() {

@@ -24,13 +24,20 @@ PhraseStore::PhraseStore(size_t bytes)
           allocate_pages(leg_capacity_ * sizeof(Element), 2 * kSmallPages))) {}
 
 bool PhraseStore::full() const {
-  return used_words_ + Phrase::kMaxWords > word_capacity_ ||
+  return used_words_ + Phrase::kMaxWords + kSlackWords > word_capacity_ ||
          used_legs_ + kMostNewLegs > leg_capacity_;
 }
 
 uint32_t PhraseStore::add(const Phrase& phrase) {
   std::memcpy(words_.get() + used_words_, &phrase, phrase.words() * sizeof(uint64_t));
   return std::exchange(used_words_, used_words_ + phrase.words());
+}
+
+// The slack becomes a phrase of no packets, which for_each() passes over.
+void PhraseStore::seal() {
+  if (sealed_words_ == used_words_) return;
+  view().phrase(used_words_).pop_count = kSlackWords - sizeof(Phrase) / 8;
+  sealed_words_ = used_words_ += kSlackWords;
 }
 
 void PhraseStore::add_legs(Range range) {

@@ -34,7 +34,6 @@ struct Phrase {
   uint64_t next;
   uint32_t symbols;  // as on the Tape, with kMoreFollow after them if the next one is of outcomes
   uint32_t ground;
-  uint32_t chain;  // the next phrase with the same hash
   union {
     uint32_t count;         // when counting: how often it ran, modulo 2^32
     uint32_t instructions;  // when listing
@@ -56,12 +55,13 @@ struct Phrase {
   }
 };
 
-// Phrases and their legs. What is added never moves, so the reading thread can list one part while
-// the thread that owns it adds another. Pages are touched only as they fill.
+// Phrases and their legs. What is added never moves and, when listing, never changes, so the
+// reading thread can list what is sealed while the thread that owns it adds more. Pages are touched
+// only as they fill.
 class PhraseStore {
  public:
   // Lists are read in fixed amounts, this far past their ends.
-  static constexpr size_t kSlackWords = 16;
+  static constexpr size_t kSlackWords = 8;
 
   // All that reading needs, small enough for a hot loop to keep in registers.
   struct View {
@@ -90,14 +90,17 @@ class PhraseStore {
   [[nodiscard]] uint32_t leg_count() const { return used_legs_; }
   template <typename Visit>
   void for_each(Visit visit) const {
-    for (uint32_t name = kFirstName; name < used_words_; name += view().phrase(name).words())
-      visit(name);
+    for (uint32_t name = kFirstName; name < used_words_; name += view().phrase(name).words()) {
+      if (view().phrase(name).packets != 0) visit(name);
+    }
   }
 
   // Whether the longest phrase, of new blocks alone, might not fit.
   [[nodiscard]] bool full() const;
   // Copies it with its lists, and returns its name.
   uint32_t add(const Phrase& phrase);
+  // Leaves the slack after the latest phrase unused, so that another thread may read it.
+  void seal();
   // Adds the leg that falls through, and after it the one that is taken.
   void add_legs(Range range);
 
@@ -109,6 +112,7 @@ class PhraseStore {
   std::shared_ptr<uint64_t> words_;
   std::shared_ptr<Element> legs_;
   uint32_t used_words_ = kFirstName;
+  uint32_t sealed_words_ = kFirstName;
   uint32_t used_legs_ = 0;
 };
 

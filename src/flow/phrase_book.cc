@@ -10,7 +10,12 @@ constexpr unsigned kFirstBits = 10;
 constexpr size_t kHeadsPerPhrase = 4;
 // In uses of a phrase, which is what the credit counts.
 constexpr int64_t kCostOfMaking = 8;
+// Phrases that differ only in what they pop share a chain, and a recursive function can have
+// thousands. Passing so many of them costs one use.
+constexpr int64_t kPassedPerCost = 8;
 constexpr int64_t kMostCredit = kCostOfMaking * 16'000;
+constexpr size_t kMemoryPerGround = 512;  // about four times what one takes
+constexpr size_t kFewestGrounds = 1024;
 
 bool is_taken_indirect(const Range& range) { return range.taken && is_indirect(range.last); }
 
@@ -22,6 +27,7 @@ PhraseBook::PhraseBook(const CodeMap& code, BlockGraph& blocks, const Rules& rul
       rules_(rules),
       alphabet_(alphabet),
       max_memory_(max_memory),
+      max_grounds_(std::max(max_memory / kMemoryPerGround, kFewestGrounds)),
       tally_(tally),
       grounds_(code),
       credit_(kMostCredit) {
@@ -30,6 +36,7 @@ PhraseBook::PhraseBook(const CodeMap& code, BlockGraph& blocks, const Rules& rul
 
 void PhraseBook::start_afresh() {
   if (store_) harvest();
+  if (retired_.expired()) retired_ = store_;
   store_ = std::make_shared<PhraseStore>(max_memory_);
   grounds_.clear();
   maker_.emplace(blocks_, rules_, alphabet_, *store_, grounds_);
@@ -40,7 +47,7 @@ void PhraseBook::start_afresh() {
 
 uint32_t PhraseBook::find_or_make(const Key& key, const uint64_t* top) {
   if (const uint32_t name = find(key, top)) return name;
-  if (store_->full()) return 0;
+  if (full()) return 0;
 
   const auto symbols = std::bit_cast<std::array<uint8_t, 4>>(key.symbols);
   const Bytes used(symbols.begin(), std::ranges::find(symbols, 0));
@@ -56,6 +63,7 @@ uint32_t PhraseBook::find_or_make(const Key& key, const uint64_t* top) {
   }
 
   const uint32_t name = store_->add(*phrase);
+  if (name / 4 >= chains_.size()) chains_.resize(name / 2);
   credit_ -= kCostOfMaking;
   if (++phrases_ * kHeadsPerPhrase > heads_.size()) {
     shift_ -= 1;
@@ -69,17 +77,19 @@ uint32_t PhraseBook::find_or_make(const Key& key, const uint64_t* top) {
 
 uint32_t PhraseBook::find(const Key& key, const uint64_t* top) {
   uint32_t& head = heads_[key.hash() >> shift_];
-  for (uint32_t* from = &head; *from != 0; from = &store_->view().phrase(*from).chain) {
+  int64_t passed = 0;
+  for (uint32_t* from = &head; *from != 0; from = &chain(*from)) {
     const uint32_t name = *from;
-    Phrase& phrase = store_->view().phrase(name);
+    const Phrase& phrase = store_->view().phrase(name);
     if (phrase.address != key.address || phrase.symbols != key.symbols ||
         ((key.symbols & Phrase::kTargetMarks) != 0 && phrase.next != key.target) ||
         !FlatStack::suits(top, phrase) || !grounds_.holds(phrase.ground, mode_)) {
+      if (++passed % kPassedPerCost == 0) --credit_;
       continue;
     }
     if (from != &head) {
-      *from = phrase.chain;
-      phrase.chain = std::exchange(head, name);
+      *from = chain(name);
+      chain(name) = std::exchange(head, name);
     }
     return name;
   }
@@ -87,11 +97,11 @@ uint32_t PhraseBook::find(const Key& key, const uint64_t* top) {
 }
 
 void PhraseBook::link(uint32_t name) {
-  Phrase& phrase = store_->view().phrase(name);
+  const Phrase& phrase = store_->view().phrase(name);
   const Key key{phrase.address, phrase.symbols,
                 (phrase.symbols & Phrase::kTargetMarks) != 0 ? phrase.next : 0};
   uint32_t& head = heads_[key.hash() >> shift_];
-  phrase.chain = std::exchange(head, name);
+  chain(name) = std::exchange(head, name);
 }
 
 // Up to the next target, as PhraseMaker takes them.
@@ -110,9 +120,14 @@ void PhraseBook::deliver_noted(uint64_t from, const Cursor& cursor, const Delive
   if (names.empty()) return;
   credit_ = std::min(credit_ + std::ssize(names), kMostCredit);
   if (tally_ == nullptr) {
-    return delivery.output.passages().add(store_, names,
-                                          {tape_.places.data(), std::min(cursor.at, tape_.size)},
-                                          delivery.offsets, delivery.output);
+    // While passages keep an earlier store alive, none may keep this one: there are two at most.
+    Output& output = delivery.output;
+    const bool defers = std::exchange(output.defers, output.defers && retired_.expired());
+    if (output.defers) store_->seal();
+    output.passages().add(store_, names, {tape_.places.data(), std::min(cursor.at, tape_.size)},
+                          delivery.offsets, output);
+    output.defers = defers;
+    return;
   }
   const PhraseStore::View store = store_->view();
   const auto weight = static_cast<uint32_t>(delivery.weight);

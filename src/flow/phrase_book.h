@@ -43,7 +43,7 @@ class PhraseBook {
   // `targets.accept(address)` says that it has been used.
   template <typename Targets>
   size_t follow(bool whole, Position& position, Targets& targets, const Delivery& delivery) {
-    if (store_->full()) start_afresh();
+    if (full()) start_afresh();
     uint64_t* top = stack_.load(position.returns, rules_.return_stack, position.isa);
     if (top == nullptr) return 0;
 
@@ -111,7 +111,7 @@ class PhraseBook {
   // quicker to make each, as long as it can be, and to forget it.
   template <typename Targets>
   void walk(size_t size, Cursor& cursor, Targets& targets, const Delivery& delivery) {
-    while (cursor.at < size && !store_->full()) {
+    while (cursor.at < size && !full()) {
       std::array<uint8_t, kLongestWalk + 1> symbols;
       const size_t count = next_symbols(cursor.at, symbols);
       uint64_t target = 0;
@@ -192,10 +192,14 @@ class PhraseBook {
     return now.at < size && !stuck;
   }
 
+  // Among many small mappings, grounds can outgrow all else.
+  [[nodiscard]] bool full() const { return store_->full() || grounds_.size() > max_grounds_; }
   // 0 if there can be none.
   uint32_t find_or_make(const Key& key, const uint64_t* top);
   uint32_t find(const Key& key, const uint64_t* top);
   void link(uint32_t name);
+  // The next phrase with the same hash. Phrases are more than four words apart.
+  uint32_t& chain(uint32_t name) { return chains_[name / 4]; }
   size_t next_symbols(size_t at, std::array<uint8_t, kLongestWalk + 1>& symbols) const;
   void deliver_noted(uint64_t from, const Cursor& cursor, const Delivery& delivery);
   void deliver(const Phrase& phrase, size_t at, const Delivery& delivery);
@@ -207,12 +211,15 @@ class PhraseBook {
   Rules rules_;
   const Alphabet& alphabet_;
   size_t max_memory_;
+  size_t max_grounds_;
   Tally* tally_;
 
   Grounds grounds_;
   std::shared_ptr<PhraseStore> store_;  // passages that are yet to be listed share it
+  std::weak_ptr<PhraseStore> retired_;  // an earlier one, for as long as they do
   std::optional<PhraseMaker> maker_;
-  std::vector<uint32_t> heads_;  // of the chains, by hash; the latest used comes first
+  std::vector<uint32_t> heads_;   // of the chains, by hash; the latest used comes first
+  std::vector<uint32_t> chains_;  // not in the phrases, which the reading thread may be listing
   unsigned shift_ = 0;
   size_t phrases_ = 0;
 

@@ -37,6 +37,17 @@ Run& RunTable::insert(const Run& traced, std::span<const Range> ranges) {
   if (ground == Grounds::kNone) ground = grounds_.only(tag_mode(run.tag));
   view_.stamps_ = grounds_.stamps();
   run.tag = with_space(run.tag, ground);
+
+  // Every process can meet the same missing code, and all those runs have one home. A run without
+  // ranges has nothing to be counted, so it can give way to the next.
+  if (ranges.empty()) {
+    for (Run* rival = view_.home(run.address, traced.tag); rival->tag != 0; ++rival) {
+      if (rival->address == run.address && with_space(rival->tag ^ run.tag, 0) == 0 &&
+          rival->range_count == 0) {
+        return *rival = run;
+      }
+    }
+  }
   return place(run);
 }
 

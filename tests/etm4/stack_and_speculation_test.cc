@@ -18,6 +18,14 @@ TEST(ReturnStack, AnAddressCancelsThePop) {
             (Lines{kCall, kReturn, kReturn, kLoop}));
 }
 
+// Only damage can do this: the return stack leads into A64 while the context says AArch32.
+TEST(ReturnStack, AnAddressIsInTheContextsInstructionSetWhereverAReturnLed) {
+  Etm4Writer trace = start(0x1000);
+  trace.atoms("EE").context(kAarch32).atoms("E").atoms("EE");
+  for (int i = 0; i < 40; ++i) trace.address(0x3000).atoms("E");
+  EXPECT_EQ(decode(trace, kReturnStack).back(), "range 3000-3008 2 a32 return taken");
+}
+
 // OpenCSD pops the address that the branch itself has just pushed.
 TEST(ReturnStack, ABranchThatLinksIsComparedBeforeItPushes) {
   const Etm4Writer trace = start(0x1000).atoms("EE").address(0x1028).atoms("EE");

@@ -30,6 +30,11 @@ class Flow {
     return position_.whereabouts < Whereabouts::kAfterFar && has_context_ && !syncing_ &&
            !overflowed_ && !open_q_;
   }
+  // Whether an address would leave the instruction set as it is, unless it changes to or from T32.
+  // After damage, the return stack can lead into one that the context does not have.
+  [[nodiscard]] bool in_step_with_context() const {
+    return position_.isa == isa(position_.isa == Isa::kT32);
+  }
   [[nodiscard]] Position& position() { return position_; }
   [[nodiscard]] bool& walked() { return walked_; }
   [[nodiscard]] bool wants_time() const { return wants_time_; }

@@ -44,7 +44,9 @@ struct Exit {
   Outcomes left;
 };
 
-// The instruction set and the address space stay the same throughout.
+// For the packets that phrases left. The instruction set and the address space stay the same
+// throughout. The state is copied into locals, which the stores to the output cannot alias, and a
+// run that is not remembered ends the loop, so that the table's view never goes stale inside it.
 template <bool kCounting, bool kReturnStack>
 Exit run(const Chunk& chunk, size_t from, Parser& parser, Flow& flow, Walker& walker) {
   const uint8_t* const bytes = chunk.bytes.data();
@@ -142,7 +144,8 @@ Exit run(const Chunk& chunk, size_t from, Parser& parser, Flow& flow, Walker& wa
 size_t run_hot_loop(const Config& config, const Chunk& chunk, size_t from, Parser& parser,
                     Flow& flow, Walker& walker) {
   // Phrases start from a known place, which the next packet or so will give.
-  if (!flow.position().known() || chunk.bytes.size() <= kLookAhead) return from;
+  if (!flow.position().known() || !flow.in_step_with_context() || chunk.bytes.size() <= kLookAhead)
+    return from;
   from += take_phrases(chunk.from(from), parser, flow, walker);
   constexpr std::array kLoops = {run<false, false>, run<false, true>, run<true, false>,
                                  run<true, true>};
@@ -153,7 +156,7 @@ size_t run_hot_loop(const Config& config, const Chunk& chunk, size_t from, Parse
     if (exit.left.empty()) return from;
     // Mostly a run that is not remembered yet.
     flow.follow(exit.left, chunk.offset(from - 1), walker);
-    if (!flow.plain()) return from;
+    if (!flow.plain() || !flow.in_step_with_context()) return from;
   }
 }
 

@@ -31,7 +31,9 @@ size_t FlowDecoder::read(const Chunk& chunk, bool is_last, Walker& walker) {
   PacketReader reader(config_->errata, reader_, chunk, is_last, walker.output());
   Packet packet;
   while (true) {
-    if (is_steady()) reader.skip(run_hot_loop(reader.ordinary(), walker));
+    // The hot loop would not see which address ends a gap.
+    if (is_steady() && !walker.output().open_gap)
+      reader.skip(run_hot_loop(reader.ordinary(), walker));
 
     const bool in_psb = reader_.sync == ReaderState::Sync::kInPsb;
     const PacketReader::Step step = reader.next(packet);

@@ -136,6 +136,9 @@ size_t FlowDecoder::run_hot_loop(const Chunk& chunk, Walker& walker) {
          (keeps_time_ ? hot_loop<false, true>(rest, walker) : hot_loop<false, false>(rest, walker));
 }
 
+// For the packets that phrases left. The decoder's state is copied into locals, which the stores to
+// the output cannot alias, and goes back on each way out. A template, so that neither counting nor
+// time is tested for at each packet.
 template <bool kCounting, bool kTimed>
 size_t FlowDecoder::hot_loop(const Chunk& chunk, Walker& walker) {
   const uint8_t* const begin = chunk.bytes.data();

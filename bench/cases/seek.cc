@@ -19,6 +19,10 @@ std::vector<std::string> with_input(std::vector<std::string> command, const Work
   return command;
 }
 
+std::string output_digest(const std::string& output_file) {
+  return test::output_of({"sha256sum"}, {.input_file = output_file}).substr(0, 64);
+}
+
 // The answer is the end of a full decoding of one round.
 Contest last_thousand(const Workload& workload, Inputs& inputs) {
   constexpr size_t kBytes = 1000 * sizeof(uint64_t);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -60,16 +61,33 @@ std::optional<uint64_t> next_address(const Element& element) {
 bool Breakpoints::add(uint64_t address) {
   if (addresses_.size() >= kMost) return false;
   addresses_.insert(address);
-  near_[slot(address)] = near_[slot(address - kLine)] = true;
+  for (uint8_t distance = 0; distance < kFar; ++distance) {
+    uint8_t& clear = clear_[(address / kGrain - distance) % kSlots];
+    clear = std::min(clear, distance);
+  }
   return true;
 }
 
 void Breakpoints::remove(uint64_t address) {
-  addresses_.erase(address);
-  if (addresses_.empty()) near_.reset();
+  if (addresses_.erase(address) != 0 && addresses_.empty()) std::ranges::fill(clear_, kFar);
 }
 
-bool Breakpoints::search(const Range& range) const {
+// A long move spends its time here, on elements that have left the nearest caches.
+size_t Breakpoints::skip(std::span<const Element> elements, size_t index, size_t stride) const {
+  constexpr size_t kAhead = 64;
+  const uint8_t* const clear = clear_.data();
+  const size_t ahead = kAhead * stride;
+  for (; index < elements.size(); index += stride) {
+    if (index + ahead < elements.size()) __builtin_prefetch(&elements[index + ahead]);
+    const Element& element = elements[index];
+    if (element.kind() != ElementKind::kRange || element.range().no_path) break;
+    const uint64_t first = element.range().start / kGrain;
+    if (element.range().end / kGrain - first >= clear[first % kSlots]) break;
+  }
+  return index;
+}
+
+bool Breakpoints::any_within(const Range& range) const {
   const auto next = addresses_.lower_bound(range.start);
   return next != addresses_.end() && *next < range.end;
 }
@@ -140,10 +158,12 @@ std::optional<Arrival> Move::search() {
 
   bool careful = plan_.step || interrupted_ || !gap_.empty();
   for (; index < elements.size(); index += stride) {
+    if (!careful) index = breakpoints_.skip(elements, index, stride);
+    if (index >= elements.size()) break;
     const Element& element = elements[index];
-    if (element.kind() == ElementKind::kRange && !element.range().no_path) [[likely]] {
+    if (element.kind() == ElementKind::kRange && !element.range().no_path) {
       const Range& range = element.range();
-      if (!breakpoints_.any_within(range)) [[likely]] {
+      if (!breakpoints_.any_within(range)) {
         if (!careful) continue;
         const bool stays = range.start >= plan_.stay_from && range.end <= plan_.stay_to;
         if (stays && !interrupted_ && gap_.empty()) continue;
@@ -188,7 +208,7 @@ std::optional<Halt> Move::halt_at(uint64_t address) const {
 
 Arrival Move::run_out() const {
   if (plan_.way == Way::kBackward)
-    return {first_met(slice_, Way::kForward).value_or(from_), Halt::kNoMoreHistory};
+    return {first_met(slice_, Way::kForward).value_or(from_), Halt::kNoMoreHistory, gap_};
   const Place last = last_place(slice_).value_or(from_);
   // The search does not see an instruction that never ran.
   if (last != from_ && !has_path(last.slice.elements()[last.element]) && gap_.empty())

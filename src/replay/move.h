@@ -1,12 +1,13 @@
 // Steps and searches through one thread's history.
 #pragma once
 
-#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "replay/slice.h"
 
@@ -20,20 +21,19 @@ class Breakpoints {
   bool add(uint64_t address);
   void remove(uint64_t address);
   [[nodiscard]] bool has(uint64_t address) const { return addresses_.contains(address); }
-  [[nodiscard]] bool any_within(const Range& range) const {
-    const bool far = range.end - range.start <= kLine && !near_[slot(range.start)];
-    return !far && search(range);
-  }
+  [[nodiscard]] bool any_within(const Range& range) const;
+  // From `index` on by `stride`, the first element that is not a range with a path, or that may
+  // have a breakpoint. It is past the end if there is none.
+  [[nodiscard]] size_t skip(std::span<const Element> elements, size_t index, size_t stride) const;
 
  private:
-  static constexpr uint64_t kLine = 64;
+  static constexpr uint64_t kGrain = 16;  // bytes
   static constexpr size_t kSlots = 1 << 16;
-
-  static size_t slot(uint64_t address) { return address / kLine % kSlots; }
-  [[nodiscard]] bool search(const Range& range) const;
+  static constexpr uint8_t kFar = 255;
 
   std::set<uint64_t> addresses_;
-  std::bitset<kSlots> near_;  // there may be one in this line of memory, or in the next
+  // For each grain of memory, modulo kSlots: so many from it on have no breakpoint.
+  std::vector<uint8_t> clear_ = std::vector<uint8_t>(kSlots, kFar);
 };
 
 // Whether instructions are missing there. Trace that was turned off on purpose, as it is for a

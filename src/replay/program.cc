@@ -131,39 +131,41 @@ void Program::add_earlier_libraries() {
 void Program::find_known() {
   std::vector<Module> all = libraries_;
   if (executable_) all.push_back(*executable_);
-  std::vector<Span> writable;
   std::vector<Extent> constant;  // perf, for one, records only the mappings of code
   for (const Module& module : all) {
     for (const ElfSection& section : file(module).sections()) {
-      const uint64_t start = section.address + module.bias;
       if (!is_writable(section) && is_loaded(section))
-        constant.push_back({start, file(module).bytes(section)});
-      else if ((section.flags & (SHF_ALLOC | SHF_EXECINSTR | SHF_TLS)) == SHF_ALLOC)
-        writable.push_back({start, start + section.size});
+        constant.push_back({section.address + module.bias, file(module).bytes(section)});
     }
   }
-  std::ranges::sort(writable, {}, &Span::start);
 
+  ++edition_;
   known_.clear();
+  dumps_.clear();
   const SpaceId space = space_.value_or(0);
-  for (const MappingInfo& mapping : code_.mappings(space)) add_mapped(mapping, writable);
+  for (const MappingInfo& mapping : code_.mappings(space)) add_mapped(mapping, constant);
   for (const Extent& extent : constant)
     if (code_.within(space, extent.start, extent.start + extent.bytes.size()).empty())
       known_.push_back(extent);
 }
 
-void Program::add_mapped(const MappingInfo& mapping, const std::vector<Span>& writable) {
-  const ElfFile* found = elf(mapping.image);
-  if (found == nullptr) {
-    // A dump is taken for code, except where an ELF file says that it is data.
-    uint64_t start = mapping.start;
-    for (const Span& hole : writable) {
-      if (hole.end <= start || hole.start >= mapping.end) continue;
-      add_known({start, hole.start});
-      start = hole.end;
+// An ELF file with no sections, such as a kernel's core, does not tell code from data either.
+bool Program::is_dump(uint32_t image) const {
+  const ElfFile* found = elf(image);
+  return found != nullptr ? found->sections().empty() : !code_.contents(image).empty();
+}
+
+void Program::add_mapped(const MappingInfo& mapping, const std::vector<Extent>& constant) {
+  if (is_dump(mapping.image)) {
+    dumps_.push_back(mapping);
+    for (const Extent& extent : constant) {
+      add_known({std::max(mapping.start, extent.start),
+                 std::min(mapping.end, extent.start + extent.bytes.size())});
     }
-    return add_known({start, mapping.end});
+    return;
   }
+  const ElfFile* found = elf(mapping.image);
+  if (found == nullptr) return;
 
   const auto in_memory = [&](uint64_t offset, uint64_t size) {
     const uint64_t first = std::max(offset, mapping.offset);
@@ -171,10 +173,6 @@ void Program::add_mapped(const MappingInfo& mapping, const std::vector<Span>& wr
     const uint64_t start = first - mapping.offset + mapping.start;
     return Span{start, start + (std::max(first, end) - first)};
   };
-  if (found->sections().empty()) {
-    for (const ElfSegment& segment : found->segments())
-      if (segment.executable) add_known(in_memory(segment.offset, segment.size));
-  }
   for (const ElfSection& section : found->sections()) {
     if (!is_loaded(section)) continue;
     if (!is_writable(section)) {
@@ -199,11 +197,66 @@ void Program::add_known(Span span) {
     known_.push_back({span.start, bytes.first(std::min(bytes.size(), span.end - span.start))});
 }
 
+void Program::add_ran(SpaceId space, uint64_t start, uint64_t end) {
+  for (const MappingInfo& part : code_.within(space, start, end)) {
+    if (is_dump(part.image) &&
+        ran_.add(part.image, part.offset, part.offset + (part.end - part.start)))
+      ++edition_;
+  }
+}
+
+void Program::show_whole_dumps(bool whole) {
+  whole_dumps_ = whole;
+  ++edition_;
+}
+
+template <typename Visit>
+void Program::visit_dump(const MappingInfo& dump, uint64_t address, Visit visit) const {
+  const auto visit_offsets = [&](uint64_t first, uint64_t end) {
+    const uint64_t start = first - dump.offset + dump.start;
+    const Bytes bytes = code_.bytes(space_.value_or(0), start);
+    return visit(Extent{start, bytes.first(std::min(bytes.size(), end - first))});
+  };
+  const uint64_t first = address - dump.start + dump.offset;
+  const uint64_t end = dump.end - dump.start + dump.offset;
+  if (whole_dumps_)
+    visit_offsets(first, end);
+  else
+    ran_.within(dump.image, first, end, visit_offsets);
+}
+
+std::vector<Extent> Program::known() const {
+  std::vector<Extent> all = known_;
+  for (const MappingInfo& dump : dumps_) {
+    visit_dump(dump, dump.start, [&](const Extent& extent) {
+      all.push_back(extent);
+      return true;
+    });
+  }
+  return all;
+}
+
 Bytes Program::read(uint64_t address) const {
   for (const Extent& extent : known_)
     if (address - extent.start < extent.bytes.size())
       return extent.bytes.subspan(address - extent.start);
-  return {};
+  Bytes bytes;
+  for (const MappingInfo& dump : dumps_) {
+    if (address < dump.start || address >= dump.end) continue;
+    visit_dump(dump, address, [&](const Extent& extent) {
+      if (extent.start == address) bytes = extent.bytes;
+      return false;
+    });
+  }
+  return bytes;
+}
+
+bool Program::occupies(uint64_t start, uint64_t end) const {
+  const auto is_there = [&](const Extent& extent) {
+    return extent.start < end && start < extent.start + extent.bytes.size();
+  };
+  return std::ranges::any_of(known_, is_there) ||
+         !code_.within(space_.value_or(0), start, end).empty();
 }
 
 std::string_view Program::interpreter() const {

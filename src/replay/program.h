@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "code/code_map.h"
 #include "code/elf_file.h"
+#include "replay/ran_code.h"
 
 namespace unspool::replay {
 
@@ -52,10 +53,18 @@ class Program {
   [[nodiscard]] Bytes contents(uint64_t image) const;
 
   // Code and constants. What a file holds for writable data is only how that began, and is left
-  // out. Where two overlap, the first holds.
-  [[nodiscard]] const std::vector<Extent>& known() const { return known_; }
+  // out; so is all of a dump but what has been seen to run. Where two overlap, the first holds.
+  [[nodiscard]] std::vector<Extent> known() const;
   // From `address` on; empty if it is not known.
   [[nodiscard]] Bytes read(uint64_t address) const;
+  // Whether any of those addresses is known, or may come to be.
+  [[nodiscard]] bool occupies(uint64_t start, uint64_t end) const;
+  // It changes when what is known does.
+  [[nodiscard]] uint64_t edition() const { return edition_; }
+
+  [[nodiscard]] bool has_dumps() const { return !dumps_.empty(); }
+  void add_ran(SpaceId space, uint64_t start, uint64_t end);
+  void show_whole_dumps(bool whole);
 
  private:
   struct Span {
@@ -70,8 +79,12 @@ class Program {
   [[nodiscard]] std::string_view interpreter() const;
   void add_earlier_libraries();
   void find_known();
-  void add_mapped(const MappingInfo& mapping, const std::vector<Span>& writable);
+  void add_mapped(const MappingInfo& mapping, const std::vector<Extent>& constant);
   void add_known(Span span);
+  [[nodiscard]] bool is_dump(uint32_t image) const;
+  // The known parts of a dump from `address` on, until `visit` returns false.
+  template <typename Visit>
+  void visit_dump(const MappingInfo& dump, uint64_t address, Visit visit) const;
 
   const CodeMap& code_;
   std::vector<ImageInfo> images_;
@@ -81,6 +94,10 @@ class Program {
   uint32_t generation_ = 0;
   std::optional<SpaceId> space_;
   std::vector<Extent> known_;
+  std::vector<MappingInfo> dumps_;
+  RanCode ran_;
+  bool whole_dumps_ = false;
+  uint64_t edition_ = 0;
 };
 
 }  // namespace unspool::replay

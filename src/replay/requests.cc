@@ -39,6 +39,22 @@ std::optional<uint64_t> thread_id(std::string_view text) {
   return id != 0 ? std::optional(id) : std::nullopt;
 }
 
+// One action of vCont.
+std::pair<Plan, std::optional<uint64_t>> parse_action(Arguments arguments) {
+  const std::string_view action = arguments.word(":");
+  Plan plan{.step = !action.starts_with('c') && !action.starts_with('C')};
+  Arguments values(action.substr(std::min<size_t>(action.size(), 1)));
+  if (action.starts_with('r')) {
+    plan.stay_from = values.number(",");
+    plan.stay_to = values.number();
+  } else if (action.starts_with('C') || action.starts_with('S')) {
+    values.number();
+  } else if (action != "c" && action != "s") {
+    throw Refusal();
+  }
+  return {plan, arguments.empty() ? std::nullopt : thread_id(arguments.word())};
+}
+
 }  // namespace
 
 Requests::Replies Requests::answer(std::string_view packet) {
@@ -90,6 +106,8 @@ Requests::Reply Requests::dispatch(std::string_view packet) {
   if (packet.empty()) return kUnsupported;
   Arguments arguments(packet.substr(1));
   const Machine& machine = session_.machine;
+  const bool takes_none = packet[0] == '?' || packet[0] == 'g' || packet[0] == 'k';
+  if (takes_none && !arguments.empty()) throw Refusal();
   switch (packet[0]) {
     case '?':
       return stop_reply(kTrapSignal);
@@ -120,11 +138,13 @@ Requests::Reply Requests::dispatch(std::string_view packet) {
     case 'c':
     case 's':
       if (!arguments.empty()) throw Refusal();  // an address to go on from
-      return resume({.step = packet[0] == 's' || packet[0] == 'S'});
+      return resume({.step = packet[0] == 's' || packet[0] == 'S'}, thread_to_move_);
     case 'b':
       if (packet != "bs" && packet != "bc") throw Refusal();
-      return resume({.way = Way::kBackward, .step = packet == "bs"});
+      return resume({.way = Way::kBackward, .step = packet == "bs"}, thread_to_move_);
     case 'D':
+      if (!arguments.word(";").empty()) throw Refusal();
+      if (packet.size() > 1) arguments.number();  // a process
       finished_ = true;
       return kOk;
     case 'k':
@@ -149,7 +169,7 @@ Requests::Reply Requests::query(std::string_view packet) {
   if (name == "vFile") return serve_file(session_.program, arguments);
   if (name == "vCont?") return "vCont;c;C;s;S;r";
   if (name == "vCont") return resume_threads(arguments);
-  if (name == "vKill") return dispatch("D");
+  if (name == "vKill") return dispatch(fmt::format("D;{:x}", arguments.number()));
   if (name == "qOffsets") {
     const std::optional<Module>& executable = session_.program.executable();
     if (!executable || executable->bias == 0) return kUnsupported;
@@ -170,7 +190,7 @@ Requests::Reply Requests::query(std::string_view packet) {
   }
   // GDB has memory that is <unavailable> in any trace frame but -1, and refuses to move in those
   // from 0 up. The script selects this one, which leaves it free to move.
-  if (name == "QTFrame") return arguments.word() == "ffffffff" ? "F-1" : "F-2";
+  if (name == "QTFrame") return arguments.number() == UINT32_MAX ? "F-1" : "F-2";
   return kUnsupported;
 }
 
@@ -185,8 +205,8 @@ void Requests::choose_thread(Arguments arguments) {
     session_.select(*id);
 }
 
-Requests::Reply Requests::resume(const Plan& plan) {
-  if (thread_to_move_) session_.select(*thread_to_move_);
+Requests::Reply Requests::resume(const Plan& plan, std::optional<uint64_t> thread) {
+  if (thread) session_.select(*thread);
   plan_ = plan;
   plan_.stops_at_gaps = session_.stops_at_gaps;
   move_.emplace(session_.place(), plan_, session_.breakpoints);
@@ -195,22 +215,9 @@ Requests::Reply Requests::resume(const Plan& plan) {
 
 // One thread moves at a time, so the first action is the only one.
 Requests::Reply Requests::resume_threads(Arguments arguments) {
-  Arguments first(arguments.word(";"));
-  const std::string_view action = first.word(":");
-  const std::optional<uint64_t> id = first.empty() ? std::nullopt : thread_id(first.word());
-  Plan plan{.step = !action.starts_with('c') && !action.starts_with('C')};
-  Arguments values(action.substr(std::min<size_t>(action.size(), 1)));
-  if (action.starts_with('r')) {
-    plan.stay_from = values.number(",");
-    plan.stay_to = values.number();
-  } else if (action.starts_with('C') || action.starts_with('S')) {
-    values.number();
-  } else if (action != "c" && action != "s") {
-    throw Refusal();
-  }
-  if (id) session_.select(*id);
-  thread_to_move_.reset();
-  return resume(plan);
+  const auto [plan, thread] = parse_action(Arguments(arguments.word(";")));
+  while (!arguments.empty()) parse_action(Arguments(arguments.word(";")));
+  return resume(plan, thread);
 }
 
 Requests::Reply Requests::arrive(const Arrival& arrival) {
@@ -218,7 +225,7 @@ Requests::Reply Requests::arrive(const Arrival& arrival) {
   session_.go(arrival.place);
   const Hit hit =
       arrival.halt == Halt::kBreakpoint ? script_.judge(arrival.place, plan_.way) : Hit::kOrdinary;
-  if (hit == Hit::kOtherFrame && !plan_.step) return resume(plan_);
+  if (hit == Hit::kOtherFrame && !plan_.step) return resume(plan_, std::nullopt);
   if (!script_.is_loaded() && !std::exchange(hinted_, true)) say(kScriptHint);
   say(session_.explain(arrival, plan_.way));
   switch (arrival.halt) {
@@ -250,7 +257,7 @@ std::string Requests::set_breakpoint(bool insert, Arguments arguments) {
 std::string Requests::read_memory(Arguments arguments) {
   const uint64_t address = arguments.number(",");
   const std::string record = script_.read(address);
-  const std::string_view known = record.empty() ? as_text(session_.program.read(address)) : record;
+  const std::string_view known = record.empty() ? as_text(session_.memory().read(address)) : record;
   const std::string_view part = part_of(known, 0, arguments.number());
   return part.empty() ? kRefused : in_hex(part);
 }
@@ -261,10 +268,13 @@ std::string Requests::transfer(Arguments arguments) {
   const std::string_view annex = arguments.word(":");
   const uint64_t offset = arguments.number(",");
   const uint64_t size = arguments.number();
-  if (offset == 0) {
+  if (size == 0) throw Refusal();
+  const std::string name = fmt::format("{}:{}", object, annex);
+  if (offset == 0 || name != document_name_) {
     std::optional<std::string> text = document(object, annex);
     if (!text) return kUnsupported;
     document_ = std::move(*text);
+    document_name_ = name;
   }
   const std::string_view part = part_of(document_, offset, size);
   return (offset + part.size() < document_.size() ? "m" : "l") + escaped(part);
@@ -277,7 +287,7 @@ std::optional<std::string> Requests::document(std::string_view object, std::stri
   if (object == "threads") return threads_document(session_);
   if (object == "libraries") return libraries_document(program);
   if (object == "libraries-svr4") return svr4_libraries_document(program);
-  if (object == "traceframe-info") return memory_document(program, script_);
+  if (object == "traceframe-info") return memory_document(session_.memory(), script_);
   if (object == "exec-file")
     return program.executable() ? program.path(program.executable()->image) : "";
   if (!session_.machine.has_btrace) return std::nullopt;
@@ -293,6 +303,7 @@ std::string Requests::btrace(std::string_view annex) {
   if (sent == btraces_.end() || (annex != "new" && annex != "all")) throw Refusal();
   if (annex == "new" && sent->second == session_.place()) return R"(<btrace version="1.0"/>)";
   sent->second = session_.place();
+  session_.survey_back(session_.btrace_size);
   return btrace_document(session_.place(), session_.btrace_size);
 }
 

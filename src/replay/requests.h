@@ -40,7 +40,7 @@ class Requests {
   [[nodiscard]] std::string stop_reply(int signal, std::string_view reason = "") const;
 
   void choose_thread(Arguments arguments);
-  Reply resume(const Plan& plan);
+  Reply resume(const Plan& plan, std::optional<uint64_t> thread);
   Reply resume_threads(Arguments arguments);
   Reply arrive(const Arrival& arrival);
   std::string set_breakpoint(bool insert, Arguments arguments);
@@ -53,9 +53,10 @@ class Requests {
   ScriptLink script_{session_};
   Replies said_;
   bool finished_ = false;
-  std::optional<uint64_t> thread_to_move_;
+  std::optional<uint64_t> thread_to_move_;  // but by vCont; GDB says it only when it changes
   std::optional<Move> move_;
-  Plan plan_;                                         // of the latest move
+  Plan plan_;  // of the latest move
+  std::string document_name_;
   std::string document_;                              // that is being read in parts
   std::map<uint32_t, std::optional<Place>> btraces_;  // by thread, if enabled: where last sent
   bool hinted_ = false;

@@ -28,6 +28,7 @@ Schedule::Schedule(const Capture& capture, const ReadOptions& options)
 
   for (uint32_t source = 0; source < sources.size(); ++source) {
     Cursor reader = cursor(source);
+    const Mark beginning = reader.mark();
     reader.to_start();
     if (reader.at_end()) continue;
     Stint whole{.source = source, .first = reader.mark()};
@@ -38,6 +39,7 @@ Schedule::Schedule(const Capture& capture, const ReadOptions& options)
       find_stint(cpus_.emplace_back(Cpu{reader, whole.first, whole}), whole.last);
     } else {
       ThreadHistory& history = add_thread(source, last_thread);
+      whole.first = beginning;  // there may be a gap before the first instruction
       history.stints = {whole};
       history.ran = true;
     }

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <string_view>
 
 #include "unspool/text.h"
@@ -11,11 +10,8 @@ namespace unspool::replay {
 
 ScriptLink::ScriptLink(Session& session)
     : session_(session), stack_(session.machine.word == 8 ? 0xdead000000000 : 0xdead0000) {
-  const auto is_in_the_way = [this](const Extent& extent) {
-    return extent.start < table() + kTableSize &&
-           stack_ - kStackRoom < extent.start + extent.bytes.size();
-  };
-  while (stack_ > 2 * kStackRoom && std::ranges::any_of(session.program.known(), is_in_the_way))
+  while (stack_ > 2 * kStackRoom &&
+         session.program.occupies(stack_ - kStackRoom, table() + kTableSize))
     stack_ -= kStackRoom;
 }
 
@@ -27,7 +23,7 @@ std::string ScriptLink::answer(Arguments arguments) {
   if (question == "stopped") {
     loaded_ = true;
     return fmt::format("unspool;{};{:x};{:x};{};{};{}", kVersion, stack_, table(),
-                       session_.program.generation(), session_.place().space,
+                       session_.program.generation(), session_.memory().edition(),
                        name(session_.place().isa));
   }
   if (question != "finish" && question != "reverse-finish") throw Refusal();

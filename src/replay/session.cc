@@ -1,10 +1,12 @@
 #include "replay/session.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "capture/capture_data.h"
 #include "capture/selection.h"
@@ -16,6 +18,9 @@ namespace {
 
 // How far back CPUs are read for threads, before the replay begins.
 constexpr uint64_t kFirstLook = 20'000'000;
+// How far each way from a stop, and for how many threads at first, code is looked for in dumps.
+constexpr uint64_t kSurveyed = 1'000'000;
+constexpr size_t kSurveyedThreads = 64;
 constexpr uint64_t kMostHistory = 100'000'000;
 
 constexpr std::string_view kHelp =
@@ -23,6 +28,7 @@ constexpr std::string_view kHelp =
     "monitor gaps stop|pass   Whether a move stops after a gap in the trace\n"
     "monitor reach N|all      How many instructions to look back for callers\n"
     "monitor history N        How many instructions `record btrace` is given\n"
+    "monitor dumps ran|all    Show only code that ran in a dump of memory, or all as dumped\n"
     "monitor threads          Read the whole trace for threads\n";
 
 const Capture& seekable(const Capture& capture) {
@@ -129,8 +135,52 @@ void Session::go(const Place& place) {
 
 Place Session::end() { return last_place(Slice(schedule, thread())).value_or(place_); }
 
+const Program& Session::memory() {
+  if (!program.has_dumps()) return program;
+  if (!surveyed_) {
+    const std::vector<const ThreadHistory*> all = threads();
+    for (size_t i = 0; i < std::min(all.size(), kSurveyedThreads); ++i)
+      if (const auto last = last_place(Slice(schedule, *all[i]))) survey(*last, Way::kForward, 0);
+  }
+  const std::pair here(thread().id, place_.slice.key());
+  if (std::exchange(surveyed_, here) != here)
+    for (const Way way : {Way::kBackward, Way::kForward}) survey(place_, way, kSurveyed);
+  return program;
+}
+
+void Session::survey(const Place& from, Way way, uint64_t instructions) {
+  if (!program.has_dumps()) return;
+  // A thread's last instruction may not have run.
+  const CodeMap& code = CodeMap::of(schedule.capture().code());
+  program.add_ran(from.space, from.address,
+                  from.address + code.instruction(from.space, from.isa, from.address).size);
+
+  absl::flat_hash_set<std::tuple<SpaceId, uint64_t, uint64_t>> seen;
+  Slice slice = from.slice;
+  uint64_t passed = 0;
+  do {
+    SpaceId space = slice.context(0).space;
+    for (const Element& element : slice.elements()) {
+      if (element.kind() == ElementKind::kContext) space = element.context().space;
+      // So that a stretch with no instructions ends the search too.
+      passed += has_path(element) ? element.range().count : 1;
+      if (!has_path(element)) continue;
+      const Range& range = element.range();
+      if (seen.emplace(space, range.start, range.end).second)
+        program.add_ran(space, range.start, range.end);
+    }
+    if (slice.key() == from.slice.key()) passed = 0;
+  } while (passed < instructions && slice.turn(way));
+}
+
 std::string Session::greeting() const {
   std::string text = how_it_ends(place_);
+  // The last instruction that is known must not be taken for the last that ran.
+  Move onward(place_, {}, breakpoints);
+  std::optional<Arrival> arrival;
+  while (!arrival) arrival = onward.advance();
+  if (!arrival->gap.empty())
+    text += fmt::format("The trace ends in a gap, after here: {}.\n", printable(arrival->gap));
   const auto is_other = [&](const ThreadHistory& history) {
     return is_selected(history) && history.thread.pid != pid_ && history.thread.pid > 0;
   };
@@ -172,6 +222,8 @@ bool Session::monitor(std::string_view command, std::string& said) {
     stacks.reach = number != 0 ? number : UINT64_MAX;
   } else if (verb == "history" && number != 0 && number <= kMostHistory) {
     btrace_size = number;
+  } else if (verb == "dumps" && (value == "ran" || value == "all")) {
+    program.show_whole_dumps(value == "all");
   } else if (verb == "threads" && words.size() == 1) {
     while (!schedule.is_complete()) schedule.extend();
     said = fmt::format("Threads in this process: {}\n", threads().size());

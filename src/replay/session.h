@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "replay/machine.h"
@@ -36,6 +37,11 @@ class Session {
   // The selected thread's last place.
   [[nodiscard]] Place end();
 
+  // The program, once it has been told what ran near here.
+  [[nodiscard]] const Program& memory();
+  // Tells it what ran in about so many instructions before here.
+  void survey_back(uint64_t instructions) { survey(place_, Way::kBackward, instructions); }
+
   // Whole lines, and printable.
   [[nodiscard]] std::string greeting() const;
   [[nodiscard]] std::string explain(const Arrival& arrival, Way way) const;
@@ -48,10 +54,12 @@ class Session {
   [[nodiscard]] bool is_selected(const ThreadHistory& history) const;
   [[nodiscard]] Place opening_place();
   [[nodiscard]] Machine opening_machine() const;
+  void survey(const Place& from, Way way, uint64_t instructions);
 
   Place place_;
   std::map<uint64_t, Place> other_places_;  // of the threads that are not at their ends
   int32_t pid_;
+  std::optional<std::pair<uint32_t, Slice::Key>> surveyed_;  // the latest, with its thread
 
  public:
   Program program;

@@ -36,11 +36,26 @@ class UnspoolFrameId:
     special: gdb.Value
 
 
+class UnspoolLastInstruction(gdb.Breakpoint):
+    """Stops GDB's own replay at one of its instructions."""
+
+    def __init__(self, instruction: Any) -> None:
+        super().__init__(f"*{instruction.pc:#x}", internal=True)
+        self.silent = True
+        self.wanted = instruction.number
+
+    def stop(self) -> bool:
+        recording: Any = gdb.current_recording()
+        place = recording.replay_position if recording else None
+        return place is not None and place.number == self.wanted
+
+
 class UnspoolReplay:
     """The connection to the stub, and what has been set in GDB for its sake."""
 
     VERSION = "1"
     ROW_SIZE = 64
+    STACK_ROOM = 1 << 24
     DEEPEST_CALL = 64
     MOVES = ("step", "stepi", "next", "nexti", "continue", "finish")
 
@@ -50,10 +65,12 @@ class UnspoolReplay:
         self.stack = 0  # an address at which no memory is known
         self.table = 0
         self.libraries = ""
-        self.space = ""
+        self.memory = ""
+        self.thread: Any = None  # that `memory` was asked for
         self.lends_btrace = False
         self.is_busy = False  # in a command of its own that has hooks
-        self.is_reversing = False
+        self.is_reversing = False  # reverse-finish is about to run finish
+        self.last_instruction: UnspoolLastInstruction | None = None
         self.stepping_in: int | None = None  # the frame that a step back began in
         self.saved: dict[str, str] = {}
 
@@ -131,7 +148,7 @@ class UnspoolReplay:
         connection = self.connection()
         if connection is self.stranger or not hasattr(connection, "send_packet"):
             return
-        self.is_reversing = False
+        self.thread = gdb.selected_thread()
         if self.stepping_in is not None:
             self.stepping_in = None
             gdb.invalidate_cached_frames()
@@ -142,7 +159,7 @@ class UnspoolReplay:
             self.stranger = connection
             return
         self.stack, self.table = int(fields[2], 16), int(fields[3], 16)
-        libraries, space, isa = fields[4:]
+        libraries, memory, isa = fields[4:]
         if connection is not self.stub:
             self.stub = connection
             # Frames far back in a large trace take a while to find.
@@ -161,16 +178,21 @@ class UnspoolReplay:
             self.set("arm fallback-mode", "thumb" if isa == "t32" else "arm")
         if self.libraries not in ("", libraries):
             gdb.execute("sharedlibrary", to_string=True)
-        if (self.libraries, self.space) != (libraries, space):
+        if self.memory != memory:
             # GDB now reads which memory is known, and shows the rest as <unavailable>.
+            gdb.execute("tfind none", to_string=True)
             gdb.execute("tfind 0", to_string=True)
-        self.libraries, self.space = libraries, space
+        self.libraries, self.memory = libraries, memory
+
+    def after_thread(self) -> None:
+        if self.is_active() and gdb.selected_thread() is not self.thread:
+            self.stopped()
 
     def disconnected(self, event: Any) -> None:
         if event.connection is not self.stub:
             return
         self.stub = None
-        self.libraries = self.space = ""
+        self.libraries = self.memory = ""
         self.lends_btrace = False
         while self.saved:
             name, value = self.saved.popitem()
@@ -183,7 +205,14 @@ class UnspoolReplay:
         if not self.is_active():
             return
         self.return_btrace()
-        backward = command.startswith("reverse") or gdb.parameter("exec-direction") == "reverse"
+        self.drop_last_instruction()
+        is_in_reverse = gdb.parameter("exec-direction") == "reverse"
+        # reverse-finish runs finish, with no sign of the direction.
+        was_reversing = self.is_reversing
+        self.is_reversing = command == "reverse-finish" and not is_in_reverse
+        if was_reversing:
+            return
+        backward = command.startswith("reverse") or is_in_reverse
         if backward:
             self.fetch_btrace()
         if backward and command.endswith(("step", "next", "nexti")):
@@ -193,18 +222,68 @@ class UnspoolReplay:
         if not command.endswith("finish") or frame.type() == gdb.INLINE_FRAME:
             return
         if self.gdb_replays():
-            self.set("print finish", "off")  # it would be zero
+            if not backward:
+                self.stop_short_of_return(frame)
             return
         place = f"{gdb.selected_thread().ptid[1]:x}:{self.level(frame):x}"
         function = frame.function()
-        if not backward and not self.is_reversing:
+        if not backward:
             self.ask(f"finish:{place}")
-        elif backward and function is not None:
-            # reverse-finish runs finish, with no sign of the direction.
-            self.is_reversing = True
+        elif function is not None:
             entry = int(function.value().address)
             if entry not in self.breakpoints():
                 self.ask(f"reverse-finish:{place}:{entry:x}")
+
+    def stop_short_of_return(self, frame: gdb.Frame) -> None:
+        """If GDB's own replay reached the caller in finish, it would take zero for the result."""
+        caller = frame.older()
+        while caller is not None and caller.type() == gdb.TAILCALL_FRAME:
+            caller = caller.older()
+        if caller is None:
+            return
+        recording: Any = gdb.current_recording()
+        here = recording.replay_position.number
+        level = None
+        for segment in recording.function_call_history:
+            last = segment.instructions[-1]
+            if last.number < here:
+                continue
+            if level is None:
+                level = segment.level - self.level(caller)
+            elif segment.level <= level:
+                last = recording.instruction_history[segment.instructions[0].number - 2]
+                break
+        if last.number == here and here > 1:
+            # A breakpoint where a move begins is passed.
+            gdb.execute(f"record goto {here - 1}", to_string=True)
+            if frame.is_valid():
+                frame.select()
+        self.last_instruction = UnspoolLastInstruction(last)
+
+    def drop_last_instruction(self) -> None:
+        if self.last_instruction is not None and self.last_instruction.is_valid():
+            self.last_instruction.delete()
+        self.last_instruction = None
+
+    def after_finish(self) -> None:
+        if self.last_instruction is None or gdb.selected_thread().is_running():
+            return
+        is_there = self.last_instruction.stop()
+        self.drop_last_instruction()
+        if is_there:
+            gdb.execute("stepi")
+
+    def is_placeholder(self, value: gdb.Value) -> bool:
+        """Whether it points into the room that stands for every frame."""
+        if not self.is_active() or value.type.strip_typedefs().code != gdb.TYPE_CODE_PTR:
+            return False
+        try:
+            return abs(int(value) - self.stack) < self.STACK_ROOM
+        except gdb.error:
+            return False
+
+    def placeholder(self) -> gdb.Value:
+        return gdb.Value(self.stack).cast(gdb.lookup_type("void").pointer())
 
     @staticmethod
     def breakpoints() -> list[int]:
@@ -291,11 +370,40 @@ class UnspoolUnwinder(Unwinder):  # type: ignore[misc]
         return info
 
 
+class UnspoolUnavailable:
+    """Prints a placeholder."""
+
+    def to_string(self) -> str:
+        return "<unavailable>"
+
+
+@dataclass
+class UnspoolVariable:
+    """To GDB, what an unwinder leaves out was optimized out. In a replay it is just not known."""
+
+    variable: Any
+    frame: gdb.Frame
+    replay: UnspoolReplay
+
+    def symbol(self) -> Any:
+        return self.variable.symbol()
+
+    def value(self) -> gdb.Value | None:
+        try:
+            is_lost = self.frame.read_var(self.symbol()).is_optimized_out
+        except gdb.error as error:
+            is_lost = "optimized out" in str(error)
+        return self.replay.placeholder() if is_lost else None
+
+
 class UnspoolDecorator(FrameDecorator):  # type: ignore[misc]
     """Says what came between a frame and the one inside it."""
 
-    def __init__(self, base: FrameDecorator, frame: UnspoolFrame | None) -> None:
+    def __init__(
+        self, base: FrameDecorator, frame: UnspoolFrame | None, replay: UnspoolReplay
+    ) -> None:
         super().__init__(base)
+        self.replay = replay
         self.note = ""
         self.place: gdb.Symtab_and_line | None = None
         if frame and frame.exception:
@@ -315,6 +423,15 @@ class UnspoolDecorator(FrameDecorator):  # type: ignore[misc]
         if not isinstance(name, str):
             name = self.inferior_frame().name() or "??"
         return f"{name}{self.note}"
+
+    def variables(self, found: Iterable[Any] | None) -> list[UnspoolVariable]:
+        return [UnspoolVariable(each, self.inferior_frame(), self.replay) for each in found or ()]
+
+    def frame_args(self) -> list[UnspoolVariable]:
+        return self.variables(super().frame_args())
+
+    def frame_locals(self) -> list[UnspoolVariable]:
+        return self.variables(super().frame_locals())
 
     def line(self) -> int | None:
         return self.place.line if self.place and self.place.symtab else super().line()
@@ -348,7 +465,7 @@ class UnspoolFilter:
         for decorator in frames:
             is_first_of_level = frame is None
             frame = frame or self.replay.frame(level)
-            yield UnspoolDecorator(decorator, frame if is_first_of_level else None)
+            yield UnspoolDecorator(decorator, frame if is_first_of_level else None, self.replay)
             if decorator.inferior_frame().type() != gdb.INLINE_FRAME:
                 if frame and frame.out_of_reach:
                     gdb.write("(Outer frames are further back: `monitor reach all` finds them.)\n")
@@ -359,6 +476,9 @@ def unspool_install() -> UnspoolReplay:
     replay = UnspoolReplay()
     register_unwinder(None, UnspoolUnwinder(replay), replace=True)
     gdb.frame_filters["unspool"] = UnspoolFilter(replay)  # type: ignore[attr-defined]
+    gdb.pretty_printers.append(
+        lambda value: UnspoolUnavailable() if replay.is_placeholder(value) else None
+    )
     gdb.events.stop.connect(replay.stopped)
     gdb.events.connection_removed.connect(replay.disconnected)  # type: ignore[attr-defined]
 
@@ -368,6 +488,8 @@ def unspool_install() -> UnspoolReplay:
     hooks["record hook-function-call-history"] = "before_history()"
     hooks["record hook-goto"] = hooks["info hook-record"] = "fetch_btrace()"
     hooks["hookpost-monitor"] = hooks["record hookpost-stop"] = "refresh()"
+    hooks["hookpost-finish"] = "after_finish()"
+    hooks["hookpost-thread"] = "after_thread()"
     for hook, call in hooks.items():
         gdb.execute(f"define {hook}\npython unspool_replay.{call}\nend")
     replay.stopped()

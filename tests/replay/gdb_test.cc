@@ -5,6 +5,7 @@
 #include <regex>
 
 #include "code/code_map.h"
+#include "code/elf_file.h"
 #include "encoders/etm4_encoder.h"
 #include "encoders/perf_run.h"
 #include "encoders/pt_encoder.h"
@@ -103,6 +104,7 @@ Dialogue what_is_known() {
       {"frame 0", "find"},
       {"print $sp", "<unavailable>"},
       {"print code", "<unavailable>"},
+      {"print &code", "= <unavailable>"},
       {"print $pc", "<find\\+\\d+>"},
       {"info registers", "<unavailable>~<find\\+\\d+>"},
       {"x/2i $pc", "=> 0x\\w+ <find\\+\\d+>:\t\\w+"},
@@ -162,6 +164,22 @@ Dialogue histories() {
       {"reverse-stepi", "total \\+= price_of"},
       {"bt", "#0 ~add"},
       {"record stop", ""},
+      // In GDB's own replay too, finish has no value to give.
+      {"monitor history 1000", ""},
+      {"record btrace", ""},
+      {"tbreak tax", ""},
+      {"reverse-continue", "tax"},
+      {"print 1234", "1234"},
+      {"finish", "int inner = tax", "Value returned|rror"},
+      {"bt", "#0 ~tax~#2 ~tax~#3 ~main", "#4"},
+      {"up", ""},
+      {"finish", "int inner = tax", "Value returned|rror"},
+      {"bt", "#0 ~tax~#1 ~main", "#2 .*tax"},
+      {"reverse-stepi", "\\}"},
+      {"finish", "int inner = tax", "Value returned|rror"},
+      {"bt", "#0 ~tax~#1 ~main", "#2 .*tax"},
+      {"print $", "= 1234"},
+      {"record stop", ""},
   };
 }
 
@@ -184,6 +202,33 @@ std::string bare_shop(const TempDir& dir, Target target) {
 
 void load(CodeMap& code, const std::string& program) {
   code.map_elf(0, code.add_image({program, program}, Buffer::map(program)));
+}
+
+// Where a dump by objcopy begins.
+uint64_t lowest_section(const std::string& program) {
+  const std::optional<ElfFile> file = ElfFile::open(Buffer::map(program));
+  return file.value().sections().at(1).address;
+}
+
+TEST(Gdb, LargeValuesAreNeverInvented) {
+  const TempDir dir;
+  record_program(dir, {build_program(dir, Target::kX86_64, "kept.c", R"(
+    volatile int sink;
+    __attribute__((noipa)) int inner(int n) { sink = n; return n + 1; }
+    __attribute__((noipa)) int outer(int kept) { int got = inner(sink); return got * kept; }
+    void _start(void) { sink = outer(sink); __builtin_trap(); })",
+                                     {"-static", "-nostdlib", "-O2"})});
+  converse(dir, through_a_pipe("run.trace"),
+           {
+               {"tbreak inner", ""},
+               {"reverse-continue", "inner"},
+               {"bt full", R"(#1 ~outer \(kept=<unavailable>\))", "optimized|rror"},
+               // A move that is refused leaves nothing behind.
+               {"up 2", "_start"},
+               {"reverse-finish", "refused", "Python Exception"},
+               {"frame 0", ""},
+               {"finish", "outer", "Value returned"},
+           });
 }
 
 TEST(Gdb, LargeRecordingGoesFromASegmentationFaultBackToItsCause) {
@@ -214,6 +259,21 @@ TEST(Gdb, LargeIntelPt) {
   dir.write("trace.pt", encoder.bytes());
   converse(dir, through_a_pipe("trace.pt --elf shop"),
            from_the_crash() + what_is_known() + both_ways() + histories());
+
+  // A dump of the same program, in which nothing says that `total` is data.
+  output_of({"objcopy", "-O", "binary", program, dir / "dump"});
+  const std::string total = output_of({"sh", "-c", "nm " + program + " | grep ' total$'"});
+  const std::string print_total = "print *(int*)0x" + total.substr(0, total.find(' '));
+  converse(dir, through_a_pipe(fmt::format("trace.pt --raw dump@{:#x}", lowest_section(program))),
+           {
+               {print_total, "= <unavailable>"},
+               {"x/i $pc", "mov"},
+               {"reverse-stepi 9", ""},
+               {"x/2i $pc", "=> 0x\\w+:\t\\w+"},
+               {"record instruction-history", "jle~pop"},
+               {"monitor dumps all", ""},
+               {print_total, "= 7"},
+           });
 }
 
 // Likewise. It is served on a port.

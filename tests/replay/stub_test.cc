@@ -202,6 +202,18 @@ TEST_F(Stub, AMalformedPacketGetsAnErrorAndTheStubLivesOn) {
                              "qRcmd,0",
                              "qRcmd,zz",
                              "qXfer",
+                             "qXfer:threads:read::0,0",
+                             "?x",
+                             "gx",
+                             "kx",
+                             "Dx",
+                             "D;",
+                             "vKill",
+                             "vKill;x",
+                             "vCont;s;x",
+                             "QTFrame:x",
+                             "vFile:pread:x",
+                             "qUnspool",
                              "qXfer:threads:read::0",
                              "qXfer:threads:write::0:x",
                              "qXfer:features:read:/etc/passwd:0,10",
@@ -212,16 +224,84 @@ TEST_F(Stub, AMalformedPacketGetsAnErrorAndTheStubLivesOn) {
     EXPECT_EQ(gdb.ask(packet), "E01") << packet;
   EXPECT_EQ(gdb.monitor("history 0"), "E01");
   EXPECT_EQ(gdb.ask("vMustReplyEmpty"), "");
+  EXPECT_EQ(gdb.ask("qXfer:threads:read::0,4"), "m<thr");
+  EXPECT_EQ(gdb.ask("qXfer:features:read:target.xml:1,6"), "mtarget");
   EXPECT_EQ(gdb.pc(), pc);
   EXPECT_FALSE(gdb.stub.finished());
   EXPECT_EQ(gdb.ask("D"), "OK");
   EXPECT_TRUE(gdb.stub.finished());
 }
 
+TEST_F(Stub, EveryCutAndMangledRequestGetsOneReply) {
+  Client gdb(open());
+  const uint64_t pc = gdb.pc();
+  for (const std::string whole :
+       {"m400000,4", "p10", "Hg1", "T1", "Z0,400000,1", "z1,400000,1", "S05", "bs",
+        "vCont;r1,2:1;c", "qRcmd,68656c70", "qXfer:threads:read::1,10",
+        "qXfer:btrace:read:new:1,10", "Qbtrace:bts", "QTFrame:0", "vFile:open:2f,0,0",
+        "vFile:pread:1,1,0", "vFile:fstat:1", "qUnspool:reverse-finish:1:0:1"}) {
+    for (size_t at = 0; at <= whole.size(); ++at) {
+      for (const char* part : {"", "ffffffffffffffff", "-1", ",", ";", ":", "\xff", "}"}) {
+        for (const std::string& rest : {std::string(), whole.substr(at)}) {
+          const std::string packet = whole.substr(0, at) + part + rest;
+          std::string bytes = gdb.stub.receive(framed(packet));
+          while (gdb.stub.running()) bytes += gdb.stub.run();
+          const std::vector<std::string> sent = absl::StrSplit(bytes, '$', absl::SkipEmpty());
+          const auto is_reply = [](const std::string& one) {
+            return one[0] != 'O' || one[1] == 'K';
+          };
+          ASSERT_EQ(std::ranges::count_if(sent, is_reply), 1) << packet;
+        }
+      }
+    }
+  }
+  EXPECT_EQ(gdb.monitor("goto end"), "OK");
+  EXPECT_EQ(gdb.pc(), pc);
+}
+
+TEST_F(Stub, OfADumpOnlyWhatRanIsKnownUnlessAllIsAskedFor) {
+  std::vector<uint8_t> dump = program_.code();
+  dump.resize(dump.size() + 64, 0x55);
+  Client gdb(Capture::open(dir_.write("trace.pt", encode_pt(steps_)),
+                           {.raws = {{dir_.write("dump", dump), program_.base()}}}));
+  std::set<uint64_t> code;
+  for (const X86Step& step : steps_)
+    for (uint64_t i = 0; i < step.size; ++i) code.insert(step.address + i);
+  const uint64_t last = gdb.pc();
+  EXPECT_NE(gdb.ask(fmt::format("m{:x},1", last)), "E01");
+  for (uint64_t at = 0; at < dump.size(); ++at) {
+    const uint64_t address = program_.base() + at;
+    if (address - last < 15) continue;
+    ASSERT_EQ(gdb.ask(fmt::format("m{:x},1", address)),
+              code.contains(address) ? fmt::format("{:02x}", dump[at]) : "E01")
+        << at;
+  }
+  EXPECT_EQ(gdb.monitor("dumps all"), "OK");
+  EXPECT_EQ(gdb.ask(fmt::format("m{:x},4", program_.base() + dump.size() - 2)), "5555");
+}
+
+TEST_F(Stub, SaysWhenTheTraceEndsOrBeginsInAGap) {
+  EXPECT_EQ(GdbStub(open()).greeting(), "");
+  const uint64_t missing = 0x7000000;
+  const X86Step outside{missing, steps_[0].address, 2, InstructionKind::kIndirectJump, false, true};
+  PtEncoder encoder({.psb_period = 128});
+  encoder.add(outside);
+  encoder.stop();
+  for (const X86Step& step : steps_) encoder.add(step);
+  encoder.stop();
+  encoder.add(outside);
+  encoder.stop();
+  Client gdb(open(encoder.bytes()));
+  EXPECT_TRUE(holds(gdb.stub.greeting(), "ends in a gap")) << gdb.stub.greeting();
+  EXPECT_TRUE(holds(gdb.stub.greeting(), "0x7000000"));
+  EXPECT_TRUE(holds(gdb.ask("bc"), "replaylog:begin"));
+  EXPECT_TRUE(holds(gdb.console, "gap in the trace just before here")) << gdb.console;
+}
+
 TEST_F(Stub, KnowsOnlyCodeAndThePcAndChangesNeither) {
   Client gdb(open());
-  const std::string read = fmt::format("m{:x},4", program_.base());
-  const std::string code = in_hex(as_text(Bytes(program_.code()).first(4)));
+  const std::string read = fmt::format("m{:x},1", ran_[0]);
+  const std::string code = fmt::format("{:02x}", program_.code()[ran_[0] - program_.base()]);
   EXPECT_EQ(gdb.ask("p7"), "xxxxxxxxxxxxxxxx");
   EXPECT_EQ(gdb.ask("m1000,4"), "E01");
   for (const char* packet : {"M400000,1:00", "X400000,1:a", "P10=0000000000000000", "G00"})
@@ -276,6 +356,15 @@ TEST(StubThreads, LargeThreadsAreFollowedFromCpuToCpu) {
     while (holds(gdb.ask("bc"), "swbreak")) hits.push_back(gdb.pc());
     std::ranges::reverse(hits);
     EXPECT_TRUE(hits == expected) << task.tid << ": " << hits.size() << " of " << expected.size();
+
+    // GDB names the thread for reverse moves once, whatever it does in between.
+    const std::string own = fmt::format("thread:{:x};", task.tid);
+    ASSERT_EQ(gdb.ask(fmt::format("Hc{:x}", task.tid)), "OK");
+    for (const RunTask& other : run.tasks) {
+      if (other.pid != task.pid) continue;
+      gdb.ask(fmt::format("vCont;s:{:x}", other.tid));
+      EXPECT_TRUE(gdb.ask("bs").ends_with(own));
+    }
   }
 }
 

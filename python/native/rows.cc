@@ -57,7 +57,7 @@ py::str text(std::string_view bytes) {
 }
 
 py::tuple row(const Capture& capture, const Batch& batch, SpaceId space, const Element& element) {
-  const auto with = [&](auto... values) {
+  const auto with = [&](const auto&... values) {
     return py::make_tuple(static_cast<int>(element.kind()), batch.source, element.offset(),
                           values...);
   };

@@ -34,7 +34,7 @@ void Intake::finish() {
     separator_->finish();
     gather_pieces();
   }
-  ready.push_back({.ends_trace = true});
+  ready.push_back({{}, true});
   forget_trace();
 }
 
@@ -54,8 +54,10 @@ void Intake::forget_trace() {
 void Intake::choose_layout() {
   layout_ = setup_.find_layout(head_);
   if (const auto problem = setup_.skipped_start(*layout_)) problems_.push_back(*problem);
-  if (layout_->framing != coresight::Framing::kNone)
+  if (layout_->framing != coresight::Framing::kNone) {
     separator_ = std::make_unique<live::Separator>(setup_, *layout_, problems_);
+    separator_->allow_sorting();
+  }
   separate(head_);
 }
 
@@ -70,23 +72,28 @@ void Intake::separate(Bytes bytes) {
     }
     if (ready.empty() || ready.back().ends_trace ||
         ready.back().bytes.size() + some.size() > kParcelBytes)
-      ready.push_back({.base = received_});
+      ready.push_back({{.base = received_}});
     ready.back().bytes.insert(ready.back().bytes.end(), some.begin(), some.end());
     received_ += some.size();
   }
 }
 
-// Sources may take turns every few bytes, so each one's pieces are joined.
+// Pieces that were not sorted can be of a few bytes, so each source's are joined.
 void Intake::gather_pieces() {
   std::array<Parcel*, coresight::kIdCount> open{};
   while (!separator_->empty()) {
-    const live::Piece piece = separator_->take();
+    live::Piece piece = separator_->take();
     Parcel*& parcel = open[piece.id];
-    if (piece.after_break) parcel = &ready.emplace_back(Parcel{piece.id, true});
+    if (!piece.distances.empty()) {
+      ready.push_back({std::move(piece)});
+      parcel = nullptr;
+      continue;
+    }
+    if (piece.after_break) parcel = &ready.emplace_back(Parcel{{piece.id, true}});
     for (size_t i = 0; i < piece.bytes.size(); ++i) {
       const uint64_t offset = piece.offsets[i];
       if (parcel == nullptr || (!parcel->bytes.empty() && offset - parcel->base > UINT16_MAX))
-        parcel = &ready.emplace_back(Parcel{piece.id});
+        parcel = &ready.emplace_back(Parcel{{piece.id}});
       if (parcel->bytes.empty()) parcel->base = offset;
       parcel->bytes.push_back(piece.bytes[i]);
       parcel->distances.push_back(static_cast<uint32_t>(offset - parcel->base));

@@ -13,17 +13,8 @@ namespace unspool {
 // Turns the pieces that a caller feeds into chunks that suit the hot loops, each of one trace ID.
 class Intake {
  public:
-  struct Parcel {
-    uint8_t id = 0;
-    bool after_break = false;
+  struct Parcel : live::Piece {
     bool ends_trace = false;  // and has no bytes
-    uint64_t base = 0;
-    std::vector<uint8_t> bytes;
-    std::vector<uint32_t> distances;  // empty without frames
-
-    [[nodiscard]] Chunk chunk() const {
-      return {bytes, base, distances.empty() ? nullptr : distances.data()};
-    }
   };
 
   explicit Intake(raw::Setup& setup) : setup_(setup) {}

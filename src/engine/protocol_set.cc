@@ -16,7 +16,7 @@ void ProtocolSet::add(CustomProtocol protocol) {
     throw Error({place, "lacks a name or a decoder", "give it both"});
   if (protocol.rules.return_stack > ReturnStack::kMaxCapacity)
     throw Error({place, "has too deep a return stack", "give at most 64 entries"});
-  if (!protocols_.try_emplace(key, std::move(protocol)).second)
+  if (!protocols_.emplace(key, std::move(protocol)).second)
     throw Error({place, "has been added already", "give each a name of its own"});
 }
 

@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "capture/capture_data.h"
+#include "encoders/frames.h"
 #include "engine/toy_protocol.h"
 #include "support/decoding.h"
 #include "support/files.h"
@@ -72,6 +74,36 @@ TEST(StreamDecoder, GivesWhatTheFileDoesWhateverThePieces) {
     for (const size_t piece : {1, 37, 1 << 20}) EXPECT_EQ(listed(decoder, framed, piece), expected);
     EXPECT_EQ(decoder.account().faults, 0U);
     EXPECT_TRUE(decoder.problems().empty());
+  }
+}
+
+TEST(StreamDecoder, KeepsSourcesApartAcrossBreaks) {
+  const Capture sample = Capture::open(sample_file(""));
+  const ByteStream& stream = *sample.data()->sources[0].recordings[0].bytes;
+  ChunkStorage storage;
+  const Bytes bytes = stream.read(stream.begin(), stream.end(), storage).bytes;
+  FrameEncoder encoder;
+  for (int round = 0; round < 2; ++round) {
+    for (size_t at = 0; at + 50 <= bytes.size(); at += 50)
+      for (const uint8_t id : {0x10, 0x12}) encoder.add(id, bytes.subspan(at, 50));
+    encoder.barrier();
+  }
+  const Trace memory = encoder.finish();
+
+  const TempDir directory;
+  for (const Trace& trace : {memory, with_port_syncs(memory, 40, 999)}) {
+    const std::string file = directory.write(std::to_string(trace.size()), trace);
+    Lines expected = listed(Capture::open(file, sample_options()));
+    ASSERT_GT(expected.size(), 20000U);
+    std::ranges::sort(expected);
+    for (const size_t piece : {100, 5000}) {
+      StreamOptions options{.open = sample_options()};
+      if (trace == memory) options.open.framing = "memory";
+      StreamDecoder decoder(options);
+      Lines lines = listed(decoder, trace, piece);
+      std::ranges::sort(lines);
+      EXPECT_TRUE(lines == expected) << trace.size() << " bytes in pieces of " << piece;
+    }
   }
 }
 

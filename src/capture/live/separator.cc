@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "capture/frame_problems.h"
+#include "protocol/coresight/framed_buffer.h"
+#include "protocol/coresight/unpack.h"
 
 namespace unspool::live {
 namespace {
 
 void append(std::deque<Piece>& pieces, uint8_t id, uint8_t byte, uint64_t offset) {
-  if (pieces.empty() || pieces.back().id != id ||
+  if (pieces.empty() || pieces.back().id != id || !pieces.back().distances.empty() ||
       pieces.back().bytes.size() >= Separator::kLargestPiece)
     pieces.push_back({id});
   pieces.back().bytes.push_back(byte);
@@ -55,15 +57,44 @@ Piece Separator::take() {
 }
 
 void Separator::frames(const Chunk& frames) {
+  constexpr size_t kWorthSorting = 256;
+  const bool together = frames.distances == nullptr && frames.offsets == nullptr;
+  if (may_sort_ && together && frames.bytes.size() >= kWorthSorting) return sort(frames);
   for (size_t at = 0; at < frames.bytes.size(); at += coresight::kFrameSize) {
-    coresight::for_each_byte(
-        &frames.bytes[at], current_, [&](uint8_t id, uint8_t byte, unsigned index) {
-          if (streams_[id].accepted == true) {
-            append(ready_, id, byte, frames.offset(at + index));
-          } else if (!streams_[id].accepted && coresight::is_source_id(id) && setup_.wanted(id)) {
-            audition(id, byte, frames.offset(at + index));
-          }
-        });
+    coresight::for_each_byte(&frames.bytes[at], current_,
+                             [&](uint8_t id, uint8_t byte, unsigned index) {
+                               receive(id, byte, frames.offset(at + index));
+                             });
+  }
+}
+
+void Separator::sort(const Chunk& frames) {
+  const uint8_t before = current_;
+  coresight::Survey survey;
+  survey.add(frames, current_);
+  unpacked_.bytes.resize(frames.bytes.size());
+  unpacked_.distances.resize(frames.bytes.size());
+  uint8_t* const bytes = unpacked_.bytes.data();
+  uint32_t* const distances = unpacked_.distances.data();
+  for (const uint8_t id : survey.ids()) {
+    if (!setup_.wanted(id) || streams_[id].accepted == false) continue;
+    const size_t size = coresight::unpack(frames.bytes, id, before, {bytes, distances});
+    size_t at = 0;
+    for (; at < size && streams_[id].accepted != true; ++at)
+      receive(id, bytes[at], frames.base + distances[at]);
+    if (at == size) continue;
+    ready_.push_back({.id = id,
+                      .bytes = {bytes + at, bytes + size},
+                      .base = frames.base,
+                      .distances = {distances + at, distances + size}});
+  }
+}
+
+void Separator::receive(uint8_t id, uint8_t byte, uint64_t offset) {
+  if (streams_[id].accepted == true) {
+    append(ready_, id, byte, offset);
+  } else if (!streams_[id].accepted && coresight::is_source_id(id) && setup_.wanted(id)) {
+    audition(id, byte, offset);
   }
 }
 

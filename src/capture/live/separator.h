@@ -17,9 +17,11 @@ struct Piece {
   std::vector<uint8_t> bytes;
   std::vector<uint64_t> offsets;  // empty if the bytes lie together from `base` on
   uint64_t base = 0;
+  std::vector<uint32_t> distances;  // from `base`, in place of offsets
 
   [[nodiscard]] Chunk chunk() const {
-    return {.bytes = bytes, .base = base, .offsets = offsets.empty() ? nullptr : offsets.data()};
+    return {bytes, base, distances.empty() ? nullptr : distances.data(),
+            offsets.empty() ? nullptr : offsets.data()};
   }
 };
 
@@ -32,6 +34,8 @@ class Separator final : private coresight::FrameSink {
   Separator(raw::Setup& setup, const coresight::Layout& layout, std::vector<Problem>& problems)
       : setup_(setup), layout_(layout), problems_(problems), deframer_(layout.framing, 0) {}
 
+  // Lets the bytes of one feed() be sorted by trace ID, which is far quicker.
+  void allow_sorting() { may_sort_ = true; }
   void feed(Bytes bytes);
   // Whether hurry() might let something through.
   [[nodiscard]] bool holds_back() const { return unjudged_ || deframer_.holds_frames(); }
@@ -52,6 +56,8 @@ class Separator final : private coresight::FrameSink {
 
   void frames(const Chunk& frames) override;
   void slipped(uint64_t offset) override;
+  void sort(const Chunk& frames);
+  void receive(uint8_t id, uint8_t byte, uint64_t offset);
   void audition(uint8_t id, uint8_t byte, uint64_t offset);
   void judge(uint8_t id, bool accepted);
 
@@ -63,6 +69,8 @@ class Separator final : private coresight::FrameSink {
   std::array<Stream, coresight::kIdCount> streams_;
   std::deque<Piece> ready_;
   uint64_t received_ = 0;
+  bool may_sort_ = false;
+  ChunkStorage unpacked_;
   bool unjudged_ = false;  // bytes have been held back since the last hurry()
 };
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "analysis/call_tracker.h"
+#include "engine/chronology.h"
 #include "engine/cursor_state.h"
 
 namespace unspool {
@@ -105,7 +106,7 @@ class Unwinder final : public CallObserver {
     for (uint64_t reach = kFirstReach;; reach = std::min(passed, UINT64_MAX / 8) * 8) {
       // With nothing to stop it earlier, it might as well go all the way at once.
       if (options.frames == SIZE_MAX || reach > options.reach) reach = options.reach;
-      while (first != 0 && passed < reach) passed += trail_.cell(--first)->instructions;
+      while (first != 0 && passed < reach) passed += trail_.instructions_in(--first);
       Backtrace result = follow_from(first, options.frames);
       result.complete = first == 0;
       if (first == 0 || passed >= options.reach || result.frames.size() == options.frames)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/chronology.h"
 #include "engine/cursor_state.h"
 
 namespace unspool {
@@ -197,6 +198,7 @@ std::optional<uint64_t> Cursor::timestamp() const {
   const State& state = state_->loaded();
   for (uint32_t i = state.mark.element; i-- != 0;) {
     if (is_timestamp(state.elements()[i])) return state.elements()[i].time().value;
+    if (is_time_lapse(state.elements()[i])) return std::nullopt;
   }
   return state.cell->before.timestamp();
 }

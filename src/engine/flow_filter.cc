@@ -92,13 +92,13 @@ void FlowFilter::keep(uint32_t source, const Element& element) {
   if (kind == ElementKind::kRange) return keep_range(source, element);
 
   const bool stamp = is_timestamp(element);
-  if (kind == ElementKind::kContext || stamp) {
+  if (kind == ElementKind::kContext || stamp || is_time_lapse(element)) {
     state.standing.note(element);
     state.in_gate = state.gate.admits(state.standing);
     if (stamp) {
       state.earliest = std::min(state.earliest, element.time().value);
       state.latest = std::max(state.latest, element.time().value);
-    } else {
+    } else if (kind == ElementKind::kContext) {
       state.space = element.context().space;
     }
   }
@@ -111,7 +111,7 @@ void FlowFilter::keep(uint32_t source, const Element& element) {
     state.standing.note(element);
     state.owes_start = !state.admitting;
   }
-  if (!state.admitting || (kind == ElementKind::kTime && !shows_time_)) return;
+  if (!state.admitting || (!shows_time_ && tells_of_time(element))) return;
   if (kind != ElementKind::kData) return admit(source, element);
   if (const auto data = cut_data(element, state.first, state.end)) admit(source, *data);
 }

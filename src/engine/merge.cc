@@ -160,7 +160,7 @@ class Interleaving final : public BatchStream {
   std::span<const Element> without_time(std::span<const Element> elements) {
     kept_.clear();
     std::ranges::copy_if(elements, std::back_inserter(kept_),
-                         [](const Element& each) { return each.kind() != ElementKind::kTime; });
+                         [](const Element& each) { return !tells_of_time(each); });
     return kept_;
   }
 

@@ -59,7 +59,7 @@ Numbering::Found Numbering::find(uint64_t number) {
   Found found =
       cell_of(*std::prev(std::ranges::upper_bound(stops_, number, {}, &Stop::instructions)));
   for (; found.cell < trail_.cells(); ++found.cell) {
-    const uint64_t count = trail_.cell(found.cell)->instructions;
+    const uint64_t count = trail_.instructions_in(found.cell);
     if (number - found.before < count) break;
     found.before += count;
   }
@@ -70,7 +70,7 @@ uint64_t Numbering::before(uint64_t cell) {
   while (stops_.back().cell < cell && count_on()) {
   }
   Found found = cell_of(*std::prev(std::ranges::upper_bound(stops_, cell, {}, &Stop::cell)));
-  for (; found.cell < cell; ++found.cell) found.before += trail_.cell(found.cell)->instructions;
+  for (; found.cell < cell; ++found.cell) found.before += trail_.instructions_in(found.cell);
   return found.before;
 }
 

@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "capture/selection.h"
+#include "engine/chronology.h"
 #include "engine/merge.h"
 #include "engine/numbering.h"
 
@@ -102,12 +103,16 @@ class Planner {
       span.first = span.end;
     }
     // The merge can be foreseen only if times rise, so it is not where nothing would be gained.
-    const bool foresees = order_ == Order::kBySource || cells > Trail::kShort;
+    bool foresees = order_ == Order::kBySource || cells > Trail::kShort;
 
     std::priority_queue<std::pair<Turn, uint64_t>> unsure;  // cells' least turns, and their counts
     uint64_t sure = 0;
     uint64_t total = 0;
-    while (!frontiers.empty() && (sure <= wanted || !foresees)) {
+    while (!frontiers.empty()) {
+      if (foresees && sure > wanted) {
+        if (order_ != Order::kByTime || times_rise(whole)) break;
+        foresees = false;
+      }
       Turn frontier = frontiers.top();
       frontiers.pop();
       const uint64_t index = --spans_[frontier.lane].first;
@@ -127,6 +132,21 @@ class Planner {
     plan_.window.from = total - std::min(total, wanted);
   }
 
+  // Whether probes bear out that nothing before the spans is later than where they begin.
+  bool times_rise(const std::vector<CellSpan>& whole) {
+    // The sources share a clock, so what upsets it shows in any of them.
+    constexpr uint64_t kSamples = 16;
+    constexpr uint64_t kWary = 16;
+    return std::ranges::all_of(trails_, [&](Trail& trail) {
+      const uint64_t first = spans_[trail.source()].first;
+      if (first == whole[trail.source()].first) return true;
+      Chronology chronology(trail);
+      chronology.sample(kSamples / trails_.size() + 1);
+      chronology.probe_around(first, kWary, 1);
+      return chronology.rises();
+    });
+  }
+
   [[nodiscard]] uint64_t least_key(const Cell& cell) const {
     if (order_ == Order::kByOffset) return cell.elements().front().offset();
     return order_ == Order::kByTime ? cell.before.merge_time : 0;
@@ -135,13 +155,14 @@ class Planner {
   // Where tracing starts, the merge goes by the next timestamp, which may be this cell's first.
   static uint64_t latest_before(const Cell& cell, uint64_t so_far) {
     for (const Element& element : cell.elements()) {
-      if (is_timestamp(element) && !element.time().attached) return element.time().value;
+      if (is_timestamp(element) && !element.time().attached)
+        return std::max(element.time().value, cell.before.merge_time);
     }
     return so_far == UINT64_MAX ? cell.before.merge_time : so_far;
   }
 
-  static uint64_t admitted(const Cell& cell, const Gate& gate) {
-    Standing standing = cell.before;
+  uint64_t admitted(const Cell& cell, const Gate& gate) {
+    Standing& standing = standing_ = cell.before;
     bool open = gate.admits(standing);
     uint64_t count = 0;
     for (const Element& element : cell.elements()) {
@@ -159,6 +180,7 @@ class Planner {
   const ReadOptions& options_;
   Order order_;
   Scout scout_;
+  Standing standing_;  // for admitted(): GCC takes a local one for uninitialised
   // By source.
   std::deque<Trail> trails_;
   std::vector<Gate> gates_;

@@ -15,12 +15,12 @@ class Gate {
   Gate(const CaptureData& capture, uint32_t source);
 
   [[nodiscard]] bool admits_thread(uint32_t thread) const;
-  [[nodiscard]] bool admits_time(std::optional<uint64_t> time) const {
-    return !capture_->selection.time || (time && start <= *time && *time <= end);
-  }
   [[nodiscard]] bool admits(const Standing& standing) const {
-    return admits_time(standing.timestamp()) &&
-           admits_thread(standing.context ? standing.context->thread : first_thread_);
+    if (capture_->selection.time) {
+      if (!standing.time) return false;
+      if (standing.time->value < start || standing.time->value > end) return false;
+    }
+    return admits_thread(standing.context ? standing.context->thread : first_thread_);
   }
 
   uint64_t start;  // the wanted time, in this source's ticks

@@ -3,12 +3,18 @@
 #include <cstdint>
 #include <optional>
 
+#include "model/time_lapse.h"
 #include "unspool/element.h"
 
 namespace unspool {
 
 [[nodiscard]] inline bool is_timestamp(const Element& element) {
   return element.kind() == ElementKind::kTime && element.time().kind == TimeKind::kTimestamp;
+}
+
+// Whether it is given only to those who ask for time.
+[[nodiscard]] inline bool tells_of_time(const Element& element) {
+  return element.kind() == ElementKind::kTime || is_time_lapse(element);
 }
 
 // What a source's elements so far have said that still holds.
@@ -19,15 +25,21 @@ struct Standing {
   bool flowing = false;                    // a Range has come since the last Boundary
   std::optional<Boundary> start_of_trace;  // that no Range has followed yet
 
+  void note_range() {
+    flowing = true;
+    start_of_trace.reset();
+  }
+
   void note(const Element& element) {
     if (element.kind() == ElementKind::kRange) {
-      flowing = true;
-      start_of_trace.reset();
+      note_range();
     } else if (element.kind() == ElementKind::kContext) {
       context = element.context();
     } else if (is_timestamp(element)) {
       time = element.time();
       if (!time->attached) merge_time = time->value;
+    } else if (is_time_lapse(element)) {
+      time.reset();
     } else if (element.kind() == ElementKind::kBoundary) {
       flowing = false;
       start_of_trace.reset();

@@ -1,7 +1,6 @@
 #include "engine/trail.h"
 
 #include <algorithm>
-#include <numeric>
 #include <ranges>
 
 namespace unspool {
@@ -16,6 +15,31 @@ constexpr size_t kMostKeptElements = 1 << 20;
 constexpr size_t kMostCheckpoints = 2048;
 // Decoding so many from a known state costs no more than settling would.
 constexpr uint64_t kNearCells = 8;
+constexpr size_t kMostUnfolded = 4;
+
+void take_in(std::span<const Element> elements, Standing& standing, Cell& cell) {
+  uint64_t count = 0;
+  for (size_t i = 0; i < elements.size(); ++i) {
+    const size_t first = i;
+    for (; i < elements.size() && elements[i].kind() == ElementKind::kRange; ++i)
+      count += elements[i].range().count;
+    if (i != first) standing.note_range();
+    if (i == elements.size()) break;
+    standing.note(elements[i]);
+    if (elements[i].kind() == ElementKind::kContext)
+      cell.contexts.push_back(static_cast<uint32_t>(i));
+  }
+  cell.instructions += count;
+}
+
+// The entry for that cell, which becomes the latest used; null if there is none.
+template <typename Cells>
+std::shared_ptr<const Cell> use_again(Cells& cells, uint64_t index) {
+  const auto found = std::ranges::find(cells, index, [](const auto& each) { return each.first; });
+  if (found == cells.end()) return nullptr;
+  std::rotate(found, found + 1, cells.end());
+  return cells.back().second;
+}
 
 }  // namespace
 
@@ -27,18 +51,20 @@ Scout::Scout(std::shared_ptr<const CaptureData> capture, const ReadOptions& opti
 void Cell::summarise(Standing& standing) {
   before = standing;
   contexts.clear();
-  uint64_t count = 0;
-  const std::span<const Element> all = elements();
-  for (size_t i = 0; i < all.size(); ++i) {
-    const size_t first = i;
-    for (; i < all.size() && all[i].kind() == ElementKind::kRange; ++i)
-      count += all[i].range().count;
-    if (i != first) standing.note(all[first]);
-    if (i == all.size()) break;
-    standing.note(all[i]);
-    if (all[i].kind() == ElementKind::kContext) contexts.push_back(static_cast<uint32_t>(i));
+  instructions = 0;
+  const auto is_boundary = [](const Element& each) {
+    return each.kind() == ElementKind::kBoundary;
+  };
+  // Only to a Boundary does it matter which ranges come before it and which after.
+  if (!folded() || std::ranges::none_of(elements(), is_boundary)) {
+    instructions = output.passages().instructions();
+    if (instructions != 0) standing.note_range();
+    return take_in(elements(), standing, *this);
   }
-  instructions = count;
+  Unfolder unfolder;
+  unfolder.start(output, 0);
+  while (const std::optional<Batch> batch = unfolder.next())
+    take_in(batch->elements, standing, *this);
 }
 
 Trail::Trail(Scout& scout, uint32_t source, bool retraces)
@@ -86,6 +112,7 @@ void Trail::decode(State& state, uint64_t cell, uint64_t from, Output& output) {
   const Bounds at = bounds(cell);
   const Recording& recording = recordings_[at.recording];
   output.clear();
+  output.defers = true;
   scout_.worker.decode(state.feed, recording, std::max(from, at.begin), at.end, output, SIZE_MAX);
   if (at.end != recording.bytes->end()) return;
   state.feed.finish(scout_.worker.walker(*recording.protocol, output), recording.fault_after,
@@ -97,15 +124,16 @@ void Trail::decode(State& state, uint64_t cell, uint64_t from, Output& output) {
 bool Trail::pass(State& state, uint64_t cell, uint64_t from) {
   decode(state, cell, from, scout_.scratch.output);
   scout_.scratch.summarise(state.standing);
+  if (state.standing.time) first_timed_ = std::min(first_timed_, cell);
   return scout_.scratch.instructions != 0;
 }
 
 std::shared_ptr<const Cell> Trail::keep(State& state, uint64_t index) {
   size_t elements = 0;
-  for (const auto& [number, each] : kept_) elements += each->output.size();
+  for (const auto& [number, each] : kept_) elements += each->output.footprint();
   std::shared_ptr<Cell> cell;
   while (kept_.size() >= most_kept_ || elements > kMostKeptElements) {
-    elements -= kept_.front().second->output.size();
+    elements -= kept_.front().second->output.footprint();
     if (kept_.front().second.use_count() == 1) cell = std::move(kept_.front().second);
     kept_.pop_front();
   }
@@ -116,14 +144,62 @@ std::shared_ptr<const Cell> Trail::keep(State& state, uint64_t index) {
   return kept_.emplace_back(index, std::move(cell)).second;
 }
 
-std::shared_ptr<const Cell> Trail::cell(uint64_t index) {
-  const auto found = std::ranges::find(kept_, index, [](const auto& each) { return each.first; });
-  if (found != kept_.end()) {
-    std::rotate(found, found + 1, kept_.end());
-    return kept_.back().second;
-  }
+// It may be folded.
+std::shared_ptr<const Cell> Trail::kept(uint64_t index) {
+  if (std::shared_ptr<const Cell> known = use_again(kept_, index)) return known;
   State at = state(index, index - std::min(index, kRetracedCells - kNearCells));
   return keep(at, index);
+}
+
+std::shared_ptr<const Cell> Trail::cell(uint64_t index) {
+  if (std::shared_ptr<const Cell> known = use_again(unfolded_, index)) return known;
+  std::shared_ptr<const Cell> folded = kept(index);
+  if (!folded->folded()) return folded;
+
+  // The latest that is free is the likeliest to be in the processor's cache.
+  std::shared_ptr<Cell> cell;
+  for (auto each = unfolded_.end(); !cell && each != unfolded_.begin();) {
+    if ((--each)->second.use_count() != 1) continue;
+    cell = std::move(each->second);
+    unfolded_.erase(each);
+  }
+  if (!cell) cell = std::make_shared<Cell>();
+  if (unfolded_.size() == kMostUnfolded) unfolded_.pop_front();
+  unfold(*folded, *cell);
+  return unfolded_.emplace_back(index, std::move(cell)).second;
+}
+
+void Trail::unfold(const Cell& folded, Cell& cell) {
+  cell.before = folded.before;
+  cell.instructions = folded.instructions;
+  cell.contexts.clear();
+  cell.output.clear();
+  cell.output.store(folded.output.batch(0).side_fields);
+  cell.output.store(folded.output.batch(0).side_bytes);
+  scout_.unfolder.start(folded.output, 0);
+  while (const std::optional<Batch> batch = scout_.unfolder.next()) {
+    const std::span<const Element> some = batch->elements;
+    for (size_t i = 0; i < some.size() && cell.contexts.size() != folded.contexts.size(); ++i) {
+      if (some[i].kind() == ElementKind::kContext)
+        cell.contexts.push_back(static_cast<uint32_t>(cell.output.size() + i));
+    }
+    std::ranges::copy(some, cell.output.extend(some.size()));
+  }
+}
+
+std::optional<Trail::Opening> Trail::opening(size_t recording) {
+  const auto [known, is_new] = openings_.try_emplace(recording);
+  if (!is_new || !scout_.job.options.time) return known->second;
+  State state = fresh(recording);
+  const uint64_t end = std::min(first_cells_[recording + 1], first_cells_[recording] + kShort);
+  uint64_t busy = 0;
+  for (uint64_t cell = first_cells_[recording]; cell < end && busy < kNearCells; ++cell) {
+    busy += pass(state, cell) ? 1 : 0;
+    const std::span<const Element> elements = scout_.scratch.elements();
+    if (const auto found = std::ranges::find_if(elements, is_timestamp); found != elements.end())
+      return known->second = Opening{cell, found->time().value};
+  }
+  return std::nullopt;
 }
 
 // At the start of cell `index`. The cells from `aim` on are likely to be wanted too.
@@ -186,6 +262,7 @@ void Trail::settle(uint64_t aim, uint64_t limit) {
   const uint64_t floor = std::prev(checkpoints_.upper_bound(limit))->first;
   if (cells() <= kShort) return;
   for (uint64_t back = 1; aim > floor + back + kNearCells; back *= 4) {
+    opening(0);  // for first_timed_
     const std::optional<Entry> later = entry_before(aim - back, floor);
     if (!later || later->cell <= back) return;
     const std::optional<Entry> earlier = entry_before(later->cell - back, floor);
@@ -207,6 +284,8 @@ std::optional<std::pair<uint64_t, Trail::State>> Trail::converge(Entry earlier, 
     ran |= pass(one, cell, cell == earlier.cell ? earlier.offset : 0);
     if (cell < later.cell) continue;
     pass(other, cell, cell == later.cell ? later.offset : 0);
+    // Timestamps can be further apart than sync points.
+    if (!one.standing.time && first_timed_ <= cell) continue;
     if ((ran || cell - earlier.cell >= kRetracedCells) && one.feed == other.feed &&
         one.standing.agrees_with(other.standing))
       return std::pair(cell + 1, std::move(one));
@@ -254,43 +333,6 @@ bool Trail::restates(size_t recording) {
     verdict->second = converge({first, offset_of(first)}, *sync, limit).has_value();
   }
   return verdict->second;
-}
-
-CellSpan find_time(Trail& trail, uint64_t start, uint64_t end) {
-  constexpr uint64_t kSamples = 16;
-  // A time that is worked out from other clocks can be a little ahead of the next that is stated.
-  constexpr uint64_t kMargin = 2;
-  const CellSpan all{0, trail.cells()};
-  if (all.end <= Trail::kShort) return all;
-
-  std::map<uint64_t, uint64_t> met;  // timestamps in force, by cell
-  const auto probe = [&](uint64_t cell) {
-    const std::optional<uint64_t> time = trail.standing(cell).timestamp();
-    if (time) met.emplace(cell, *time);
-    return time;
-  };
-  const auto rises = [&met] { return std::ranges::is_sorted(met | std::views::values); };
-  // Narrows to neighbours, of which `is_past` holds at the second alone.
-  const auto bisect = [&](const auto& is_past) {
-    CellSpan span = all;
-    for (const auto& [cell, time] : met) {
-      if (!is_past(time)) span.first = cell;
-      if (is_past(time)) span.end = std::min(span.end, cell);
-    }
-    while (span.first + 1 < span.end) {
-      const uint64_t middle = std::midpoint(span.first, span.end);
-      (is_past(probe(middle)) ? span.end : span.first) = middle;
-    }
-    return span;
-  };
-
-  for (uint64_t i = 1; i <= kSamples; ++i) probe(all.end * i / kSamples);
-  if (met.empty() || !rises()) return all;
-  using Known = std::optional<uint64_t>;
-  const uint64_t first = bisect([start](Known time) { return !time || *time >= start; }).first;
-  const uint64_t last = bisect([end](Known time) { return time && *time > end; }).end;
-  if (!rises()) return all;
-  return {first - std::min(first, kMargin), std::min(last + kMargin, all.end)};
 }
 
 }  // namespace unspool

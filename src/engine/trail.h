@@ -20,6 +20,7 @@
 
 #include "engine/standing.h"
 #include "engine/worker.h"
+#include "flow/passage.h"
 #include "unspool/options.h"
 
 namespace unspool {
@@ -32,6 +33,9 @@ struct Cell {
   std::vector<uint32_t> contexts;  // the indices of its Context elements
 
   [[nodiscard]] std::span<const Element> elements() const { return output.batch(0).elements; }
+  // Some ranges are still passages, which elements() leaves out, and `contexts` tells only how many
+  // there are. No cell that a Trail hands out is.
+  [[nodiscard]] bool folded() const { return !output.passages().empty(); }
   // Works out the other members from `output`, and takes `standing` past it.
   void summarise(Standing& standing);
 };
@@ -46,6 +50,7 @@ struct Scout {
   Worker worker{job};
   Cell scratch;
   ChunkStorage storage;
+  Unfolder unfolder;
 };
 
 // Cells [first, end).
@@ -59,11 +64,20 @@ class Trail {
   // Up to so many cells are decoded from the start rather than sought in.
   static constexpr uint64_t kShort = 256;
 
+  // A recording's first timestamp.
+  struct Opening {
+    uint64_t cell;
+    uint64_t time;
+  };
+
   // With `retraces`, it keeps enough cells that going backward decodes each only once.
   Trail(Scout& scout, uint32_t source, bool retraces);
 
   [[nodiscard]] uint32_t source() const { return source_; }
   [[nodiscard]] uint64_t cells() const { return first_cells_.back(); }
+  [[nodiscard]] size_t recordings() const { return recordings_.size(); }
+  [[nodiscard]] size_t recording_of(uint64_t cell) const { return bounds(cell).recording; }
+  [[nodiscard]] uint64_t first_cell(size_t recording) const { return first_cells_[recording]; }
   [[nodiscard]] uint64_t offset_of(uint64_t cell) const { return bounds(cell).begin; }
   // The cell that has that offset of one of the source's recordings; at its end, the next one.
   [[nodiscard]] uint64_t cell_at(const Recording& recording, uint64_t offset) const;
@@ -71,6 +85,9 @@ class Trail {
   [[nodiscard]] Context context(const Standing& standing) const;
 
   std::shared_ptr<const Cell> cell(uint64_t index);
+  uint64_t instructions_in(uint64_t index) { return kept(index)->instructions; }
+  // Nothing if it does not come soon.
+  std::optional<Opening> opening(size_t recording);
   // At the start of a cell, or at the end of the last.
   Standing standing(uint64_t index) { return state(index, index).standing; }
   // Those that the bytes of a cell give, up to `offset`.
@@ -99,6 +116,8 @@ class Trail {
   void decode(State& state, uint64_t cell, uint64_t from, Output& output);
   bool pass(State& state, uint64_t cell, uint64_t from = 0);
   std::shared_ptr<const Cell> keep(State& state, uint64_t index);
+  std::shared_ptr<const Cell> kept(uint64_t index);
+  void unfold(const Cell& folded, Cell& cell);
   State state(uint64_t index, uint64_t aim);
   void remember(uint64_t index, const State& state);
 
@@ -116,12 +135,12 @@ class Trail {
   std::vector<uint64_t> first_cells_{0};  // of each recording, and then the end
 
   std::map<uint64_t, State> checkpoints_;  // true states, by the cell that they start
-  std::deque<std::pair<uint64_t, std::shared_ptr<Cell>>> kept_;  // the latest used last
-  std::map<size_t, bool> restates_;                              // by recording
+  // The latest used last. Folded, all that are kept fit in the caches nearest the core.
+  std::deque<std::pair<uint64_t, std::shared_ptr<Cell>>> kept_;
+  std::deque<std::pair<uint64_t, std::shared_ptr<Cell>>> unfolded_;
+  uint64_t first_timed_ = UINT64_MAX;  // the first cell that is known to end with a time in force
+  std::map<size_t, std::optional<Opening>> openings_;  // by recording
+  std::map<size_t, bool> restates_;                    // by recording
 };
-
-// The cells outside which no timestamp from `start` to `end` is in force. It bisects, unless the
-// timestamps that it meets fail to rise.
-CellSpan find_time(Trail& trail, uint64_t start, uint64_t end);
 
 }  // namespace unspool

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "analysis/places.h"
+#include "capture/capture_data.h"
 #include "output/put.h"
 #include "output/source_files.h"
 #include "output/style.h"
@@ -20,7 +21,8 @@ constexpr Both<std::string_view> kRunLetters = {"A", "B"};
 class DiffText {
  public:
   DiffText(const Both<Capture>& runs, const Diff& diff, Sink& sink, const DiffWriteOptions& options)
-      : places_{Places(runs[0].code()), Places(runs[1].code())},
+      : runs_(runs),
+        places_{Places(runs[0].code()), Places(runs[1].code())},
         diff_(diff),
         sink_(sink),
         options_(options),
@@ -28,8 +30,10 @@ class DiffText {
 
   void write() {
     for (size_t run = 0; run < 2; ++run) {
-      sink_ << kRunLetters[run] << ": " << printable(options_.inputs[run]) << ", "
-            << counted(diff_.instructions[run], "instruction") << "\n";
+      const bool is_tail = runs_[run].data()->selection.last.has_value();
+      sink_ << kRunLetters[run] << ": " << printable(options_.inputs[run])
+            << (is_tail ? ", the last " : ", ") << counted(diff_.instructions[run], "instruction")
+            << (is_tail ? ", numbered from 0\n" : "\n");
     }
     for (const Rebuild& rebuild : diff_.rebuilds) write_rebuild(rebuild);
     const std::span<const ThreadDiff> threads = diff_.threads;
@@ -214,6 +218,7 @@ class DiffText {
       sink_ << "and " << grouped(functions.size() - options_.rows) << " more\n";
   }
 
+  const Both<Capture>& runs_;
   Both<Places> places_;
   const Diff& diff_;
   Sink& sink_;

@@ -86,6 +86,8 @@ TEST(DiffLarge, NamesTheLineThatOneInputByteDecides) {
   const Finished text = run_unspool({"diff", a, b});
   EXPECT_EQ(text.status, 0);
   EXPECT_TRUE(says(text.out, "choose.c:7  | if (*(char*)byte == 'x')")) << text.out;
+  EXPECT_TRUE(says(run_unspool({"diff", a, b, "--last-b", "900"}).out,
+                   "the last 900 instructions, numbered from 0"));
   EXPECT_EQ(run_unspool({"diff", a, b, "--exit-code"}).status, 5);
   EXPECT_EQ(run_unspool({"diff", a, a, "--exit-code"}).status, 0);
   EXPECT_EQ(run_unspool({"diff", a}).status, 2);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <random>
 
+#include "model/time_lapse.h"
 #include "support/decoding.h"
 #include "unspool/cursor.h"
 
@@ -84,6 +85,8 @@ class Flattener {
       state.context = comparable(element.context());
     } else if (kind == ElementKind::kTime) {
       if (element.time().kind == TimeKind::kTimestamp) state.time = element.time().value;
+    } else if (is_time_lapse(element)) {
+      state.time.reset();
     } else if (kind == ElementKind::kRange && element.range().count != 0) {
       add_range(state, element.range());
     } else if (kind == ElementKind::kData && element.data().has_instruction) {

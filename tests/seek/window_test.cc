@@ -94,15 +94,11 @@ TEST(WindowLarge, OfEtm4AndEte) {
                               .m_profile = seed == 3,
                               .return_stack = seed != 1,
                               .cycle_counts = seed == 2,
-                              .timestamps = true,
+                              .timestamps = seed != 0,
                               .context_ids = seed < 2,
                               .speculation = seed == 1 ? 12U : 0U,
                               .sync_period = 200};
-    // A window cannot know a VMID or a time that damage made up and no sync point restates. So this
-    // unit has no VMID, and does give the time.
-    Settings settings = options.settings();
-    settings.set("TRCIDR2", *settings.number("TRCIDR2") & ~uint64_t{0x7c00});
-    expect_slices(protocol_of(options.protocol(), settings),
+    expect_slices(protocol_of(options.protocol(), options.settings()),
                   encode_etm4(program.run(seed, {.steps = 25'000}), options), program.code(), seed);
   }
 }

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "base/bytes.h"
 #include "model/fields.h"
 #include "protocol/etm4/conditional.h"
 
@@ -82,6 +83,8 @@ void Flow::apply(const Packet& packet, Walker& walker) {
 }
 
 void Flow::announce(const Packet& trace_info, Output& output) {
+  restating_ = true;
+  if (lapse_.at_sync()) output.event(trace_info.offset, kTimeUnknown);
   follows_code_ = !config_->load_store_p0 && !announces_load_store_p0(trace_info.value);
   if (follows_code_) return;
   output.fault(trace_info.offset,
@@ -206,6 +209,7 @@ void Flow::context(const Packet& packet, Walker& walker) {
   context_.has_exception_level = true;
   context_.security = payload.security();
   context_.width = payload.aarch64() ? 64 : 32;
+  if (std::exchange(restating_, false)) forget_identifiers();
   // The packet leaves out the identifiers that have not changed.
   if (payload.has_context_id() && config_->context_id_bytes != 0) {
     context_.context_id = payload.context_id;
@@ -228,6 +232,19 @@ void Flow::context(const Packet& packet, Walker& walker) {
   }
 }
 
+// The first context after a Trace Info states all that are traced. Where TRCCONFIGR says that one
+// is, its absence is more likely to mean that that context was cancelled.
+void Flow::forget_identifiers() {
+  if (!bit(config_->trcconfigr, 6)) {
+    context_.context_id = 0;
+    context_.has_context_id = false;
+  }
+  if (!bit(config_->trcconfigr, 7)) {
+    context_.vmid = 0;
+    context_.has_vmid = false;
+  }
+}
+
 // Asks whose code is in memory. True if the answer is a new one.
 bool Flow::place(uint64_t offset) {
   Moment now{.offset = offset, .time = now_};
@@ -247,6 +264,7 @@ void Flow::place_again(uint64_t offset, Output& output) {
 void Flow::timestamp(const Packet& packet, Output& output) {
   const uint64_t time = sideband_->capture_time(packet.value);
   if (wants_time_) {
+    if (!bit(config_->trcconfigr, 11)) lapse_.stated();
     output.add(packet.offset, Time{.value = time,
                                    .cycles = packet.count,
                                    .kind = TimeKind::kTimestamp,

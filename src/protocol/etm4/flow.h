@@ -5,6 +5,7 @@
 
 #include "code/sideband.h"
 #include "flow/walker.h"
+#include "model/time_lapse.h"
 #include "protocol/etm4/packet.h"
 
 namespace unspool::etm4 {
@@ -70,6 +71,7 @@ class Flow {
   void close_q(uint64_t next, Walker& walker);
 
   void context(const Packet& packet, Walker& walker);
+  void forget_identifiers();
   bool place(uint64_t offset);
   void place_again(uint64_t offset, Output& output);
   void trace_on(uint64_t offset, Output& output);
@@ -89,8 +91,10 @@ class Flow {
 
   Context context_{};
   bool has_context_ = false;
+  bool restating_ = false;  // between a Trace Info and the next context
   uint64_t placed_until_;
   std::optional<uint64_t> now_;  // kept only for a Sideband that needs it
+  TimeLapse lapse_;              // only where TRCCONFIGR does not promise timestamps
 };
 
 }  // namespace unspool::etm4

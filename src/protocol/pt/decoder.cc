@@ -93,6 +93,11 @@ const char* FlowDecoder::on_packet(const Packet& packet, const At& at) {
     case kPsb:
       expect_no_target(at);
       release_events(std::nullopt, at);
+      if (lapse_.at_sync()) {
+        clock_ = {};
+        now_.reset();
+        at.walker.output().event(at.offset, kTimeUnknown);
+      }
       break;
     case kPsbEnd:
       return "a PSBEND with no PSB before it";
@@ -164,6 +169,7 @@ void FlowDecoder::on_psb_end(const At& at) {
 void FlowDecoder::on_timing(const Packet& packet, bool in_psb, const At& at) {
   switch (packet.type) {
     case kTsc:
+      if (!sideband_->needs_time()) lapse_.stated();
       clock_.tsc(packet.value, in_psb && tracing_ == Tracing::kOn, *config_);
       return report_time(true, false, at);
     case kTma:
@@ -237,6 +243,10 @@ void FlowDecoder::lose_sync(const At& at) {
   unconfirmed_start_.reset();
   psb_ip_.reset();
   clock_.interrupt();
+  context_stale_ |= cr3_.has_value();
+  cr3_.reset();
+  vmcs_ = 0;
+  non_root_ = false;
 }
 
 }  // namespace unspool::pt

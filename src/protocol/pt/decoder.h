@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "code/sideband.h"
+#include "model/time_lapse.h"
 #include "protocol/protocol.h"
 #include "protocol/pt/clock.h"
 #include "protocol/pt/held_events.h"
@@ -144,6 +145,7 @@ class FlowDecoder {
 
   Clock clock_;
   std::optional<uint64_t> now_;  // on the capture's clock
+  TimeLapse lapse_;              // unless the Sideband goes by the time
 
   Context context_{};  // as last announced
   std::optional<uint64_t> cr3_;

@@ -103,7 +103,7 @@ TEST_F(Bundle, RefusesWithTheKeyAndTheCause) {
            {"\"cpus\": null", R"("cpus": [{"id": 0, "iptTrace": "7.pt"}])",
             "tscPerfZeroConversion is missing"},
            {"}]}]}", "", "is not JSON"},
-           {"null,", std::string(100000, '['), "is not JSON"}}) {
+           {"null,", std::string(100000, '['), "nested more than 64 deep"}}) {
     const std::string said = refusal(edited(from, to));
     EXPECT_NE(said.find(message), std::string::npos) << said;
   }

@@ -147,6 +147,15 @@ TEST_F(Etrace, TranslatedCodeIsTheImageAndCanChange) {
   EXPECT_EQ(lines[3], "range 2000-2008 2 a64 jump taken");
 }
 
+TEST_F(Etrace, CodeThatAnotherBlockChangedCanChangeBack) {
+  options = {};
+  EtraceWriter writer;
+  writer.begin().tb(0x2004, code({kRet})).exec({{0x2004, 0x2008}});
+  writer.tb(0x2000, code<uint32_t>({kNop, 0x14000000})).exec({{0x2000, 0x2008}});
+  writer.tb(0x2004, code({kRet})).exec({{0x2004, 0x2008}});
+  EXPECT_EQ(story(open(writer)).back(), "range 2004-2008 1 a64 return taken");
+}
+
 TEST_F(Etrace, AnImageThatIsNotWhatRanIsOverruled) {
   const Capture capture =
       open(EtraceWriter().begin().tb(0x1000, code({kRet})).exec({{0x1000, 0x1004}}));

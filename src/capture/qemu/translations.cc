@@ -18,10 +18,15 @@ void Translations::add(Translation translation, Bytes code) {
 }
 
 void Translations::add_if_new(const Translation& translation, Bytes bytes) {
-  const auto [latest, is_new] = latest_.try_emplace(translation.address);
-  if (!is_new && as_text(code(all_[latest->second])) == as_text(bytes)) return;
-  latest->second = all_.size();
-  add(translation, bytes);
+  bool is_new = std::exchange(sizes_[translation.address], bytes.size()) != bytes.size();
+  for (size_t done = 0; done < bytes.size();) {
+    constexpr size_t kLine = sizeof(decltype(latest_)::mapped_type);
+    const uint64_t address = translation.address + done;
+    auto& line = latest_[address / kLine];
+    for (size_t at = address % kLine; at < kLine && done < bytes.size(); ++at, ++done)
+      is_new |= std::exchange(line[at], bytes[done]) != bytes[done];
+  }
+  if (is_new) add(translation, bytes);
 }
 
 Translations::Patch Translations::patch(const Translation& translation, SpaceId space,

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,7 +26,7 @@ struct Translation {
 class Translations {
  public:
   void add(Translation translation, Bytes code);
-  // The same, unless it is what was last translated there.
+  // The same, unless that block was translated before and its bytes have not changed since.
   void add_if_new(const Translation& translation, Bytes bytes);
 
   [[nodiscard]] const std::vector<Translation>& all() const { return all_; }
@@ -46,7 +47,9 @@ class Translations {
  private:
   std::vector<Translation> all_;
   std::vector<uint8_t> bytes_;
-  absl::flat_hash_map<uint64_t, size_t> latest_;  // by address
+  absl::flat_hash_map<uint64_t, size_t> sizes_;  // of the latest block at an address
+  // The latest code, in lines. Blocks overlap, so one can change another's.
+  absl::flat_hash_map<uint64_t, std::array<uint8_t, 32>> latest_;
   std::optional<uint32_t> image_;
   bool complained_ = false;
 };

@@ -112,13 +112,13 @@ class Examiner {
     try {
       const Capture capture = subject_.open(damage.trace);
       const Story story = story_of(capture);
-      if (std::ranges::count(capture.code().images(), ImageStatus::kMismatched,
-                             &ImageInfo::status) != 0) {
+      found = check_before(damage, story);
+      if (found.empty()) found = check_after(damage, story);
+      if (!found.empty() && std::ranges::count(capture.code().images(), ImageStatus::kMismatched,
+                                               &ImageInfo::status) != 0) {
         ++images_rejected;
         return {};
       }
-      found = check_before(damage, story);
-      if (found.empty()) found = check_after(damage, story);
       // This costs as much as thirty inputs.
       if (found.empty() && input % 67 == 0) found = difference_between_ways(capture);
     } catch (const Error& error) {
@@ -210,9 +210,8 @@ TEST_P(Damaged, KeepsWhatIsBeforeAndRegainsWhatIsAfter) {
   }
   EXPECT_EQ(failures, 0U);
   // Each function is an image here, and the check for wrong ones has only some tens of branches to
-  // weigh against what damage makes up. It errs on the side of listing nothing that did not run,
-  // about once in 800 inputs from a port. This keeps that from growing.
-  EXPECT_LE(rejected, inputs / 500);
+  // weigh against what damage makes up. It errs on the side of listing nothing that did not run.
+  EXPECT_LE(rejected, inputs / 1000);
   EXPECT_GT(before, 5 * inputs);
   EXPECT_EQ(after > 2 * inputs, !GetParam().sync.empty()) << after;
 }

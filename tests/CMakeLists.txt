@@ -43,6 +43,11 @@ foreach(folder IN LISTS tests)
 endforeach()
 target_link_libraries(library_test PRIVATE unspool)
 
+find_program(PYTHON3 python3 REQUIRED)
+add_test(NAME docs.LargeManual
+         COMMAND ${PYTHON3} -B ${CMAKE_CURRENT_SOURCE_DIR}/docs/manual_test.py)
+set_tests_properties(docs.LargeManual PROPERTIES ENVIRONMENT UNSPOOL=$<TARGET_FILE:unspool_cli>)
+
 unspool_npm(report_tools ${CMAKE_CURRENT_SOURCE_DIR}/report ${PROJECT_BINARY_DIR}/npm/tools)
 if(TARGET report_test)
   add_dependencies(report_test report_tools)

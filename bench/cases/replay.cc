@@ -14,7 +14,7 @@ namespace {
 
 constexpr uint64_t kReplayedBytes = uint64_t{2} << 30;
 constexpr double kFirstReplyTarget = 50;
-constexpr double kFirstReplyMemoryTarget = 256;
+constexpr double kReplayMemoryTarget = 256;
 constexpr double kReverseTarget = 0.25;
 
 // A repeated trace begins and ends as one round does, so the replies must be the same for both.
@@ -55,7 +55,7 @@ void add_replay_cases(Cases& cases) {
   const auto add = [&cases](const std::string& protocol, const Workload& workload) {
     cases.push_back({protocol + "/replay-first-reply/lua", "full profile", kFirstReplyTarget,
                      [=](Inputs& inputs) { return first_reply(workload, inputs); }});
-    cases.push_back({protocol + "/replay-memory/lua", "", kFirstReplyMemoryTarget,
+    cases.push_back({protocol + "/replay-memory/lua", "", kReplayMemoryTarget,
                      [=](Inputs& inputs) {
                        const Contest timed = first_reply(workload, inputs);
                        return Contest{timed.directory, timed.ours};
@@ -63,6 +63,12 @@ void add_replay_cases(Cases& cases) {
                      Figure::kPeakMemory});
     cases.push_back({protocol + "/reverse-continue/lua", "ordered decode", kReverseTarget,
                      [=](Inputs& inputs) { return reverse_continue(workload, inputs); }});
+    cases.push_back({protocol + "/reverse-memory/lua", "", kReplayMemoryTarget,
+                     [=](Inputs& inputs) {
+                       const Contest timed = reverse_continue(workload, inputs);
+                       return Contest{timed.directory, timed.ours};
+                     },
+                     Figure::kPeakMemory});
   };
   add("pt", {"lua-x86_64", "timed.pt", {"timed.pt", "--elf", "lua"}});
   add("etm4", {"lua-aarch64", "trace.bin", {"."}});

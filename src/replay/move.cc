@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/places.h"
+#include "replay/leap.h"
 
 namespace unspool::replay {
 namespace {
@@ -140,6 +141,7 @@ std::optional<Arrival> Move::advance() {
       slice_.read_back();
       return std::nullopt;
     }
+    hurry();
     const uint32_t source = slice_.source();
     if (!slice_.turn(plan_.way)) return run_out();
     if (slice_.source() != source && !slice_.schedule().is_timed() && plan_.stops_at_gaps)
@@ -147,6 +149,16 @@ std::optional<Arrival> Move::advance() {
   }
   searched_ = true;
   return search();
+}
+
+// Stretches grow with the distance that has been covered, which bounds what is read in vain.
+void Move::hurry() {
+  constexpr uint64_t kLeastStretch = 128;
+  constexpr uint64_t kMostStretch = 1024;
+  if (plan_.step || interrupted_ || !gap_.empty()) return;
+  if (++quiet_ < kLeastStretch || slice_.pieces_left(plan_.way) < kLeastStretch) return;
+  quiet_ = std::min(quiet_, kMostStretch);
+  quiet_ = leap(slice_, quiet_, plan_, breakpoints_) ? 2 * quiet_ : 0;
 }
 
 std::optional<Arrival> Move::search() {

@@ -67,11 +67,12 @@ class Move {
  public:
   Move(const Place& from, const Plan& plan, const Breakpoints& breakpoints);
 
-  // Goes through at most a slice.
+  // Goes through a slice, or in a long move through a few megabytes of trace.
   [[nodiscard]] std::optional<Arrival> advance();
   void interrupt() { interrupted_ = true; }
 
  private:
+  void hurry();
   [[nodiscard]] std::optional<Arrival> search();
   [[nodiscard]] std::optional<Arrival> stop_within(size_t index) const;
   [[nodiscard]] std::optional<Halt> halt_at(uint64_t address) const;
@@ -82,6 +83,7 @@ class Move {
   const Breakpoints& breakpoints_;
   Slice slice_;
   bool searched_ = false;  // `slice_` has been
+  uint64_t quiet_ = 0;     // about how many pieces have been passed with nothing to stop for
   bool interrupted_ = false;
   std::string gap_;
 };

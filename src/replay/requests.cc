@@ -288,8 +288,8 @@ std::optional<std::string> Requests::document(std::string_view object, std::stri
   if (object == "libraries") return libraries_document(program);
   if (object == "libraries-svr4") return svr4_libraries_document(program);
   if (object == "traceframe-info") return memory_document(session_.memory(), script_);
-  if (object == "exec-file")
-    return program.executable() ? program.path(program.executable()->image) : "";
+  if (object == "exec-file" && !program.executable()) throw Refusal();
+  if (object == "exec-file") return program.path(program.executable()->image);
   if (!session_.machine.has_btrace) return std::nullopt;
   if (object == "btrace") return btrace(annex);
   if (object != "btrace-conf") return std::nullopt;

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <optional>
 #include <span>
+#include <thread>
 
 #include "capture/capture_data.h"
+#include "engine/filter.h"
 
 namespace unspool::replay {
 namespace {
@@ -51,6 +53,20 @@ const Cursor& Schedule::cursor(uint32_t source) {
   constexpr size_t kKept = 256;
   if (cursors_.size() >= kKept && !cursors_.contains(source)) cursors_.clear();
   return cursors_.try_emplace(source, capture_, source, options_).first->second;
+}
+
+std::span<Cursor> Schedule::helpers(uint32_t source) {
+  constexpr unsigned kMost = 4;  // each has caches of its own
+  if (!helpers_.empty() && helpers_[0].source() == source) return helpers_;
+  helpers_.assign(1, cursor(source));
+  // Each would look for the ends of a window again, which may take a pass.
+  const Selection& selection = capture_.data()->selection;
+  if (selection.time || selects_by_number(selection)) return helpers_;
+  const unsigned threads =
+      options_.threads != 0 ? options_.threads : std::thread::hardware_concurrency();
+  while (helpers_.size() < std::min(threads, kMost))
+    helpers_.emplace_back(capture_, source, options_);
+  return helpers_;
 }
 
 Schedule::Key Schedule::key(uint32_t source, uint32_t thread) const {

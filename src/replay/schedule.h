@@ -9,6 +9,7 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -50,6 +51,8 @@ class Schedule {
   uint64_t extend();
 
   [[nodiscard]] const Cursor& cursor(uint32_t source);
+  // One for each thread that a move may use. The first alone shares anything with cursor().
+  [[nodiscard]] std::span<Cursor> helpers(uint32_t source);
 
  private:
   // A thread ID, or else a source.
@@ -74,6 +77,7 @@ class Schedule {
   Capture capture_;
   ReadOptions options_;
   std::map<uint32_t, Cursor> cursors_;
+  std::vector<Cursor> helpers_;  // of the latest source that needed them
   std::vector<Cpu> cpus_;
   std::deque<ThreadHistory> threads_;
   std::map<Key, ThreadHistory*> migrants_;

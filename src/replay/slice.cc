@@ -39,6 +39,12 @@ bool Slice::ends_stint(Way way) const {
   return cursor_.mark().piece == (way == Way::kForward ? stint().last : stint().first).piece;
 }
 
+uint64_t Slice::pieces_left(Way way) const {
+  if (ends_stint(way)) return 0;
+  const uint64_t here = cursor_.mark().piece;
+  return (way == Way::kForward ? stint().last.piece - here : here - stint().first.piece) - 1;
+}
+
 bool Slice::is_ready(Way way) const {
   return way == Way::kForward || !thread_->migrates || schedule_->is_complete() ||
          stint_ + 1 < thread_->stints.size() || !ends_stint(way);

@@ -37,6 +37,12 @@ class Slice {
   bool turn(Way way);
   void to_oldest();
 
+  // For leap(): how far it is to the stint's last piece that way, less one; a move to a piece
+  // before that; and a cursor on the source for each thread.
+  [[nodiscard]] uint64_t pieces_left(Way way) const;
+  void to_piece(uint64_t piece) { cursor_.to({piece}); }
+  [[nodiscard]] std::span<Cursor> helpers() { return schedule_->helpers(source()); }
+
  private:
   [[nodiscard]] const Stint& stint() const { return thread_->stints[stint_]; }
   [[nodiscard]] size_t first_element() const;

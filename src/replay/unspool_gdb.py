@@ -169,7 +169,10 @@ class UnspoolReplay:
             # Each would be an error about a register of the caller.
             self.set("print entry-values", "no")
             # On Linux, GDB reads registers in longjmp and in the dynamic loader.
-            if "none" not in (gdb.execute("show osabi", to_string=True) or "").split("\n")[0]:
+            # But with no OS, it takes SPARC V9 for 32 bits.
+            osabi = (gdb.execute("show osabi", to_string=True) or "").split("\n")[0]
+            architecture = gdb.selected_inferior().architecture().name()
+            if "none" not in osabi and not architecture.startswith("sparc:v9"):
                 gdb.execute("nosharedlibrary", to_string=True)
                 self.set("osabi", "none")
                 gdb.execute("sharedlibrary", to_string=True)

@@ -28,8 +28,9 @@ bool holds(std::string_view text, std::string_view part) { return text.find(part
 // Stands in for GDB.
 class Client {
  public:
-  explicit Client(const Capture& capture, unsigned pc_register = 16)
-      : stub(capture, {.threads = 1, .tuning = {.segment_bytes = 256}}), pc_(pc_register) {
+  explicit Client(const Capture& capture, unsigned pc_register = 16,
+                  const ReadOptions& options = {.threads = 1, .tuning = {.segment_bytes = 256}})
+      : stub(capture, options), pc_(pc_register) {
     EXPECT_EQ(stub.receive(framed("QStartNoAckMode")), "+$OK#9a");
     const std::vector<std::string> fields = absl::StrSplit(ask("qUnspool:stopped"), ';');
     table_ = std::stoull(fields.at(3), nullptr, 16);
@@ -132,6 +133,58 @@ TEST_F(Stub, StopsAtEachVisitToABreakpoint) {
     ASSERT_EQ(gdb.ask(fmt::format("z0,{:x},1", address)), "OK");
   }
   EXPECT_EQ(gdb.walk_back(), std::vector(ran_.begin(), at));
+}
+
+// With pieces so small, these moves are long enough for threads to read ahead.
+TEST_F(Stub, LongMovesMissNoBreakpointAndNoGap) {
+  const X86Step marker{program_.base() + program_.code().size(), 0, 2,
+                       InstructionKind::kIndirectJump};
+  std::vector<uint8_t> code = program_.code();
+  code.insert(code.end(), {0xff, 0xe0});
+  PtEncoder encoder({.psb_period = 128});
+  std::vector<uint64_t> after_markers;
+  size_t after_gap = 0;
+  for (const size_t length : {9000, 70'000, 300, 31'000, 120'000, 18'000, 55'000}) {
+    const std::vector<X86Step> steps = program_.run(length, length);
+    const size_t first = length % 97;
+    X86Step jump = marker;
+    after_markers.push_back(jump.next = steps[first].address);
+    encoder.add(jump);
+    for (size_t i = first; i < steps.size(); ++i) {
+      if (length == 120'000 && i == length / 2) {
+        encoder.overflow();
+        after_gap = steps[i].address;
+      }
+      encoder.add(steps[i]);
+    }
+    encoder.stop();
+  }
+  ASSERT_GT(encoder.bytes().size(), 16U * 3000);
+  const Capture capture = Capture::open(dir_.write("trace.pt", encoder.bytes()),
+                                        {.raws = {{dir_.write("code", code), program_.base()}}});
+  for (const unsigned threads : {1, 3}) {
+    Client gdb(capture, 16, {.threads = threads, .tuning = {.segment_bytes = 16}});
+    ASSERT_EQ(gdb.ask(fmt::format("Z0,{:x},1", marker.address)), "OK");
+    for (size_t i = after_markers.size(); i-- != 0;) {
+      if (i == 4) {
+        ASSERT_TRUE(gdb.ask("bc").starts_with("T00"));
+      }
+      ASSERT_TRUE(holds(gdb.ask("bc"), "swbreak")) << i;
+      gdb.ask("s");
+      ASSERT_EQ(gdb.pc(), after_markers[i]) << i;
+      gdb.ask("bs");
+    }
+    for (size_t i = 1; i < after_markers.size(); ++i) {
+      if (i == 5) {
+        ASSERT_TRUE(gdb.ask("c").starts_with("T00"));
+        ASSERT_EQ(gdb.pc(), after_gap);
+      }
+      ASSERT_TRUE(holds(gdb.ask("c"), "swbreak")) << i;
+      gdb.ask("s");
+      ASSERT_EQ(gdb.pc(), after_markers[i]) << i;
+    }
+    EXPECT_TRUE(holds(gdb.ask("c"), "replaylog:end"));
+  }
 }
 
 TEST_F(Stub, AGapStopsAMoveUnlessToldOtherwise) {

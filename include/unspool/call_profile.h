@@ -151,7 +151,7 @@ struct CallProfile {
 
 struct CallProfileOptions {
   bool latency = false;
-  bool lines = false;            // it reads the capture twice, which must then not be live
+  bool lines = false;            // it may read the capture twice, so that must not be live
   bool threads = false;          // each stack starts with its thread
   uint32_t max_nodes = 1 << 19;  // stacks past these two end in "[other calls]"
   uint32_t max_depth = 1000;

@@ -35,7 +35,7 @@ struct EmbeddedSource {
 
 class Report {
  public:
-  // Reads the capture up to three times, so it must not be live.
+  // Reads the capture twice, so it must not be live.
   Report(const Capture& capture, const ReportOptions& options, const ReadOptions& read = {});
   ~Report();
 

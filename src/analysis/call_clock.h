@@ -126,7 +126,7 @@ class CallClock {
     Source& source = source_of(track);
     if (time.kind == TimeKind::kTimestamp)
       source.ticks.mark(track.position(), time.value, time.attached);
-    if (time.has_cycles && !source.ticks.started()) {
+    if (time.kind == TimeKind::kCycles && time.has_cycles && !source.ticks.started()) {
       if (track.position() != 0) source.cycles.start_from_zero();
       source.cycles.mark(track.position(), source.cycles.value() + time.cycles, time.attached);
     }

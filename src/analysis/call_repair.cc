@@ -82,6 +82,7 @@ bool CallStack::unwind_to_function(FunctionId function) {
 }
 
 bool CallStack::resume(uint64_t address, size_t reach) {
+  ++surprises_;
   std::vector<Frame> frames = suspended_.take(address, reach);
   if (frames.empty()) return false;
   suspend();
@@ -107,6 +108,7 @@ void CallStack::start_anew(uint64_t address) {
 }
 
 void CallStack::suspend() {
+  ++surprises_;
   if (track.frames.empty()) return;
   suspended_.add(track.frames);
   // The frame that made the switch has ended, for now, in its usual way.

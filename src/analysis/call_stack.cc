@@ -132,6 +132,51 @@ bool CallStack::run_carefully(const Element& element) {
   return true;
 }
 
+bool CallStack::is_settled() const {
+  if (next_ != Next::kOnward || size_ == 0 || passage_ || called_itself_) return false;
+  // It may be passing through a symbol that lies within its own.
+  const Site& site = functions_.recent_site(space(), after_);
+  return site.start == start_ && site.end - site.start == size_;
+}
+
+void CallStack::skip_to(uint64_t address, size_t kept, uint64_t instructions, uint64_t credit) {
+  track.frames.resize(kept);
+  index_.forget(kept);
+  track.instructions += instructions;
+  credit_ += credit;
+  const Site& site = functions_.recent_site(space(), address);
+  after_ = address;
+  start_ = site.start;
+  size_ = site.end - site.start;
+}
+
+bool CallStack::abridge(std::vector<Element>& ranges, uint64_t next, Functions& functions,
+                        SpaceId space) {
+  const auto extent_at = [&](uint64_t address) {
+    const Site& site = functions.recent_site(space, address);
+    return std::pair(site.start, site.stub ? 0 : site.end - site.start);
+  };
+  const bool settles = extent_at(next).second != 0;
+  if (settles)
+    ranges.emplace_back(0, Range{.start = next, .end = next, .isa = ranges.back().range().isa});
+
+  size_t kept = 0;
+  for (size_t i = 0; i < ranges.size();) {
+    Range joined = ranges[i++].range();
+    const auto [start, size] = extent_at(joined.start);
+    const bool inside = lies_in(joined, start, size);
+    while (inside && !may_change_frames(joined.last) && i < ranges.size() &&
+           lies_in(ranges[i].range(), start, size)) {
+      const Range before = std::exchange(joined, ranges[i++].range());
+      joined.start = before.start;
+      joined.count += before.count;
+    }
+    ranges[kept++] = Element(0, joined);
+  }
+  ranges.erase(ranges.begin() + static_cast<ptrdiff_t>(kept), ranges.end());
+  return settles;
+}
+
 void CallStack::set_context(const Context& context) {
   if (context.space != space()) size_ = 0;
   track.context = context;
@@ -144,6 +189,8 @@ void CallStack::finish() {
 
 void CallStack::arrive(uint64_t address) {
   const Site site = functions_.site(space(), address);
+  // What is known of code with no symbols grows as it runs.
+  surprises_ += !site.named() || next_ > Next::kReturn;
   if (site.stub && (passage_ || enters_stub(site))) [[unlikely]] {
     next_ = Next::kOnward;
     after_ = address;

@@ -45,6 +45,19 @@ class CallStack {
   void set_context(const Context& context);
   void finish();
 
+  // The rest is for a caller that remembers what ranges did to a stack, in place of running them
+  // again. From a settled stack that depends on the frames and the context alone, unless it adds to
+  // surprises().
+  [[nodiscard]] bool is_settled() const;
+  [[nodiscard]] uint64_t surprises() const { return surprises_; }
+  [[nodiscard]] uint64_t credit() const { return credit_; }
+  // It is settled at `address`, with its first `kept` frames. The caller then adds any others.
+  void skip_to(uint64_t address, size_t kept, uint64_t instructions, uint64_t credit);
+  // Joins the ranges that only branch within one function, which run() need not tell apart. Where
+  // it can, it settles them with an empty range at `next`, which must run next, and says so.
+  static bool abridge(std::vector<Element>& ranges, uint64_t next, Functions& functions,
+                      SpaceId space);
+
  private:
   // How execution gets to the next range.
   enum class Next : uint8_t {
@@ -142,6 +155,7 @@ class CallStack {
   std::optional<Passage> passage_;
   SpaceId exception_space_ = 0;  // when the latest exception was taken
   uint64_t credit_ = 0;          // frames that may be resumed: see resume()
+  uint64_t surprises_ = 0;
   FrameIndex index_{track.frames, functions_};
   SuspendedStacks suspended_;
 };

@@ -26,6 +26,14 @@ class CallTracker {
         cores_(capture.sources().size()) {}
 
   void add(const Batch& batch);
+  // In place of a batch of ranges alone: `run` is given the stack to run them on. No other source
+  // may have had a batch since this one's first.
+  template <typename Run>
+  void add(uint32_t source, Run run) {
+    CallStack& stack = running(source);
+    run(stack);
+    cores_[source].position = stack.track.position();
+  }
   // Leaves every frame that is still open.
   void finish();
 

@@ -188,6 +188,11 @@ class ProfileCommand final : public Command {
     if (profile.tree_is_cut && !is_table() && format_->write != write_profile_callgrind)
       job.note("some stacks are too many or too deep to keep, and end in [other calls]");
 
+    if (latency_ && request_.open.selection.last)
+      job.note(
+          "with --last, instruction numbers count from the first that it keeps, and do not "
+          "suit --from; find a slowest call by its time or offset");
+
     ProfileTextOptions text = text_options(job);
     if (latency_) text.cost = latency_cost(profile);
     if (is(ProfileForm::kText))

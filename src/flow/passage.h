@@ -26,6 +26,17 @@ class Passages {
   [[nodiscard]] size_t bytes() const { return 4 * phrases_.size() + 2 * distances_.size(); }
   [[nodiscard]] uint64_t instructions() const;
 
+  // For a reader that needs no elements: visit(elements before it, store, names of its phrases).
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    size_t first = 0;
+    for (const Passage& passage : passages_) {
+      visit(passage.elements_before, passage.store,
+            std::span(phrases_).subspan(first, passage.phrases_end - first));
+      first = passage.phrases_end;
+    }
+  }
+
  private:
   friend class Unfolder;
 

@@ -194,16 +194,7 @@ CallProfiler::~CallProfiler() = default;
 
 CallProfiler::Part CallProfiler::measure(const Capture& capture, const ReadOptions& read) const {
   profile::Meter meter(capture, state_->options);
-  Counts counts;
-  {
-    Reader reader = capture.read(read);
-    while (const auto batch = reader.next()) meter.add(*batch);
-    counts.account = reader.account();
-  }
-  // Counting again costs less than a look-up for each range as it goes by.
-  if (state_->options.lines)
-    counts.ranges = capture.count({.threads = read.threads, .time = false}).ranges;
-
+  Counts counts = meter.read(read);
   const auto data = std::make_shared<Part::Data>(std::move(meter).finish());
   data->counts = std::move(counts);
   Part part{data, data->counts.account};

@@ -4,6 +4,11 @@
 
 #include <utility>
 
+#include "analysis/profile/shortcuts.h"
+#include "engine/filter.h"
+#include "engine/merge.h"
+#include "engine/pass.h"
+
 namespace unspool::profile {
 
 constexpr Reading kNoReading;
@@ -19,6 +24,52 @@ Meter::Meter(const Capture& capture, const CallProfileOptions& options)
   const bool in_ticks = has_no_clock_rate(capture.sources());
   for (const SourceInfo& source : capture.sources())
     cores_.push_back({{source.ticks_per_second, in_ticks}, static_cast<uint32_t>(cores_.size())});
+}
+
+Counts Meter::read(const ReadOptions& options) {
+  const CaptureData& data = *capture_.data();
+  Counts counts;
+  if (!options.time && !options_.latency && !capture_.is_live() && !selects_parts(data.selection) &&
+      settled_order(data, options) == Order::kBySource) {
+    counts = read_phrases(options);
+  } else {
+    Reader reader = capture_.read(options);
+    while (const auto batch = reader.next()) add(*batch);
+    counts.account = reader.account();
+  }
+  // Counting again costs less than a look-up for each range as it goes by.
+  if (options_.lines && counts.ranges.empty())
+    counts.ranges = capture_.count({.threads = options.threads, .time = false}).ranges;
+  return counts;
+}
+
+Counts Meter::read_phrases(const ReadOptions& options) {
+  Pass pass(capture_.data(), options, false, false);
+  PhraseShelf shelf(capture_, functions_, options_.lines);
+  Shortcuts shortcuts(shelf, tally_, capture_.trace_bytes());
+  while (const std::optional<Milestone> reached = pass.advance(0)) {
+    const Batch whole = reached->output->batch(reached->portion->source);
+    size_t done = 0;
+    const auto add_elements = [&](size_t end) {
+      if (end == done) return;
+      Batch batch = whole;
+      batch.elements = whole.elements.subspan(done, end - done);
+      shelf.add(batch);
+      add(batch);
+      done = end;
+    };
+    reached->output->passages().for_each([&](size_t before, const auto& store, auto names) {
+      add_elements(before);
+      tracker_.add(whole.source, [&](CallStack& stack) {
+        shortcuts.follow(stack, *cores_[whole.source].strand, store, names);
+      });
+    });
+    add_elements(whole.elements.size());
+  }
+  shortcuts.flush();
+  Counts counts = std::move(shelf).counts();
+  counts.account = pass.account();
+  return counts;
 }
 
 void Meter::add(const Batch& batch) {

@@ -30,6 +30,8 @@ class Meter final : public CallObserver {
  public:
   Meter(const Capture& capture, const CallProfileOptions& options);
 
+  // Adds all of the capture. Gives its account, and its ranges if lines are wanted.
+  Counts read(const ReadOptions& options);
   void add(const Batch& batch);
   CallProfiler::Part::Data finish() &&;
 
@@ -69,6 +71,8 @@ class Meter final : public CallObserver {
     FunctionId root = kNone;  // that stands for the thread
     unsigned markers = 0;     // frames of ours, beneath the track's own
   };
+
+  Counts read_phrases(const ReadOptions& options);
 
   void enter(const Track& track) override;
   void leave(const Track& track, Left how) override;

@@ -114,6 +114,7 @@ class Stopwatches {
   void observe(const Element& element, uint64_t position, const Log& log) {
     if (element.kind() == ElementKind::kTime) [[likely]] {
       const Time& mark = element.time();
+      // A timestamp's own cycles say how far it lies past the last count, which goes on over it.
       if (mark.kind == TimeKind::kTimestamp && rate_ != 0)
         time.mark(position, nanoseconds(mark.value), log);
       else if (mark.kind == TimeKind::kCycles && mark.has_cycles)

@@ -59,6 +59,16 @@ Tally::Way Tally::find_way(Strand& strand, FunctionId function, uint64_t return_
   return {other->second, Stack::kNotKept};
 }
 
+void Tally::repeat(std::span<const Change> changes, uint64_t times, uint64_t starts) {
+  for (const Change& change : changes) {
+    Arc& arc = result.arcs[change.arc];
+    const uint64_t sum = starts + times * change.after;
+    arc.inclusive.instructions += change.leaves ? sum : 0 - sum;
+    arc.calls += times * change.calls;
+    arc.cut_calls += times * change.cuts;
+  }
+}
+
 void Tally::stop_timing(Strand& strand, uint64_t position, const Reading& time,
                         const Reading& cycles, Seen seen) {
   const auto& [beginning, cycle_gaps] = strand.timed_.back();

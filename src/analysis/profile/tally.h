@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <tuple>
 #include <vector>
 
@@ -66,6 +67,22 @@ struct Tallies {
   std::vector<std::array<Durations, 3>> durations;  // by function and CostKind
 };
 
+// An open call, but for when it began.
+struct Footing {
+  uint32_t arc;
+  uint32_t stack;
+  bool across_gap;
+};
+
+// What a call or a return did to its arc.
+struct Change {
+  uint32_t arc;
+  uint32_t after : 29;  // so many instructions
+  bool leaves : 1;
+  bool calls : 1;
+  bool cuts : 1;
+};
+
 // The calls that are open on one track.
 class Strand {
  public:
@@ -79,6 +96,16 @@ class Strand {
   // While it is paused, and has no frames: what passed while it had none.
   [[nodiscard]] Cost frameless() const { return elapsed_ - cost_; }
   [[nodiscard]] uint64_t calls() const { return calls_; }
+  void add_calls(uint64_t calls) { calls_ += calls; }
+  // Its own instructions, while it runs on a source that has come to `position`.
+  [[nodiscard]] uint64_t instructions(uint64_t position) const {
+    return position - origin_.instructions;
+  }
+  // 0 is the innermost.
+  [[nodiscard]] Footing footing(size_t from_top) const {
+    const Open& open = open_[open_.size() - 1 - from_top];
+    return {open.arc, open.stack, open.gaps != gaps_};
+  }
 
  private:
   friend class Tally;
@@ -119,6 +146,9 @@ class Tally {
       : functions_(functions), options_(options), recent_(size_t{1} << kRecentBits) {}
 
   Tallies result;
+  // If it is set, calls and returns are noted there, with their distance from a source's position.
+  std::vector<Change>* notes = nullptr;
+  uint64_t notes_position = 0;
 
   [[gnu::always_inline]] void enter(Strand& strand, const Cost& now, FunctionId function,
                                     uint64_t return_address, SpaceId space) {
@@ -137,6 +167,7 @@ class Tally {
     open.arc = way.arc;
     open.stack = way.to;
     open.gaps = strand.gaps_;
+    if (notes != nullptr) note(way.arc, now, false, false, false);
   }
 
   [[gnu::always_inline]] void leave(Strand& strand, const Cost& now, Seen seen) {
@@ -148,11 +179,26 @@ class Tally {
       strand.cost_ += cost;
     arc.calls += seen.began;
     strand.calls_ += seen.began;
-    if (!is_whole(strand, seen)) [[unlikely]]
-      arc.cut_calls += seen.counted;
-    if (strand.indexed_ == strand.open_.size()) [[unlikely]]
-      unindex(strand, arc.callee);
-    strand.open_.pop_back();
+    const bool cut = !is_whole(strand, seen) && seen.counted;
+    if (cut) [[unlikely]]
+      ++arc.cut_calls;
+    if (notes != nullptr) note(open.arc, now, true, seen.began, cut);
+    pop(strand);
+  }
+
+  // An arc's instructions are the sum of where its calls ended less the sum of where they began, so
+  // changes can be added in any order. These were made `times` more, from Strand::instructions that
+  // sum to `starts`.
+  void repeat(std::span<const Change> changes, uint64_t times, uint64_t starts);
+  // These two bring a strand to where repeated changes have left it.
+  void drop(Strand& strand) {
+    const Strand::Open& open = strand.open_.back();
+    if (open.start.instructions != 0)
+      result.arcs[open.arc].inclusive.instructions -= open.start.instructions;
+    pop(strand);
+  }
+  static void put(Strand& strand, const Footing& footing) {
+    strand.open_.push_back({{}, footing.arc, footing.stack, strand.gaps_ - footing.across_gap});
   }
 
   // For latency: after enter(), and before leave().
@@ -180,6 +226,15 @@ class Tally {
 
   static bool is_whole(const Strand& strand, Seen seen) {
     return seen.began && seen.ended && strand.open_.back().gaps == strand.gaps_;
+  }
+  void note(uint32_t arc, const Cost& now, bool leaves, bool calls, bool cuts) {
+    notes->push_back(
+        {arc, static_cast<uint32_t>(now.instructions - notes_position), leaves, calls, cuts});
+  }
+  void pop(Strand& strand) {
+    if (strand.indexed_ == strand.open_.size()) [[unlikely]]
+      unindex(strand, result.arcs[strand.open_.back().arc].callee);
+    strand.open_.pop_back();
   }
   Way find_way(Strand& strand, FunctionId function, uint64_t return_address, SpaceId space);
   Arc new_arc(Strand& strand, FunctionId function) const;

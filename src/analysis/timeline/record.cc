@@ -148,14 +148,17 @@ class Recorder final : public CallObserver {
 }  // namespace
 
 Account record(const Capture& capture, const TimelineInput& input, ReadOptions options,
-               bool inlined, Record& into) {
+               bool inlined, Record& into, const std::function<void(const Batch&)>& also) {
   Functions functions(capture.code());
   Recorder recorder(capture, input, options.threads == 1, into);
   CallTracker tracker(capture, functions, recorder, inlined);
   options.time = true;
   options.packets = false;
   Reader reader = capture.read(options);
-  while (const auto batch = reader.next()) tracker.add(*batch);
+  while (const auto batch = reader.next()) {
+    tracker.add(*batch);
+    if (also) also(*batch);
+  }
   tracker.finish();
   recorder.finish();
   for (FunctionId id = 0; id < functions.size(); ++id) into.functions.push_back(functions[id].name);

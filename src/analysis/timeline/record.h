@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -29,7 +30,8 @@ struct Record {
   }
 };
 
+// `also` is given each batch, for a caller that would otherwise read the capture again.
 Account record(const Capture& capture, const TimelineInput& input, ReadOptions options,
-               bool inlined, Record& into);
+               bool inlined, Record& into, const std::function<void(const Batch&)>& also = {});
 
 }  // namespace unspool::timeline

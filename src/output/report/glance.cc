@@ -63,9 +63,10 @@ void add_tracks(const timeline::Sheet& sheet, Glance& glance) {
 
 }  // namespace
 
-Glance glance_at(const Capture& capture, const ReadOptions& read, uint64_t ticks_per_second) {
+Glance glance_at(const Capture& capture, const ReadOptions& read, uint64_t ticks_per_second,
+                 const std::function<void(const Batch&)>& also) {
   timeline::Record record{timeline::CallPool(kMostCalls), timeline::MarkPool(kMarkRoom)};
-  timeline::record(capture, {.ticks_per_second = ticks_per_second}, read, false, record);
+  timeline::record(capture, {.ticks_per_second = ticks_per_second}, read, false, record, also);
   const size_t calls = std::min(record.calls.size(), kMostCalls);
   const timeline::Sheet sheet = lay_out(record, calls, std::min(record.marks.size(), kMostMarks));
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,7 +36,9 @@ struct Glance {
   std::vector<std::string> notes;
 };
 
+// `also` is given each batch that is read.
 [[nodiscard]] Glance glance_at(const Capture& capture, const ReadOptions& read,
-                               uint64_t ticks_per_second);
+                               uint64_t ticks_per_second,
+                               const std::function<void(const Batch&)>& also);
 
 }  // namespace unspool::report

@@ -2,8 +2,10 @@
 
 #include <map>
 #include <string_view>
+#include <utility>
 
 #include "analysis/coverage/source_rules.h"
+#include "analysis/profile/call_sum.h"
 #include "output/put.h"
 #include "output/report/contents.h"
 #include "output/report/page.h"
@@ -11,12 +13,12 @@
 namespace unspool {
 namespace {
 
-// One of the three reads, whose progress is a third of the whole.
+// One of the two reads, whose progress is half of the whole.
 ReadOptions nth_read(const ReadOptions& options, uint64_t nth) {
   ReadOptions read = options;
   if (!options.progress) return read;
   read.progress = [&options, nth](uint64_t done, uint64_t total) {
-    options.progress((nth * total + done) / 3, total);
+    options.progress((nth * total + done) / 2, total);
   };
   return read;
 }
@@ -53,12 +55,18 @@ Report::Report(const Capture& capture, const ReportOptions& options, const ReadO
   const Counts counts = capture.count(counting);
   contents.profile = make_profile(capture.code(), counts);
 
-  const CallProfile calls = contents.profile.instructions == 0
-                                ? CallProfile{}
-                                : profile_calls(capture, nth_read(read, 1), {.latency = true});
+  const CallProfileOptions call_options{.latency = true};
+  profile::Meter meter(capture, call_options);
+  const bool has_flow = contents.profile.instructions != 0;
+  contents.timeline = report::glance_at(capture, nth_read(read, 1), options.ticks_per_second,
+                                        [&](const Batch& batch) {
+                                          if (has_flow) meter.add(batch);
+                                        });
+  profile::CallSum sum(call_options);
+  sum.add(std::move(meter).finish());
+  const CallProfile calls = sum.arrange();
   contents.functions =
       report::tabulate(capture.code(), calls, contents.profile, options.ticks_per_second);
-  contents.timeline = report::glance_at(capture, nth_read(read, 2), options.ticks_per_second);
 
   const CoverageOptions coverage_options{.remaps = options.remaps};
   contents.wants_coverage = options.coverage;

@@ -1,0 +1,109 @@
+// Profiles that are made by shortcuts, against those made from a careful decoding's elements.
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "capture/capture_data.h"
+#include "encoders/pt_encoder.h"
+#include "protocol/pt/pt.h"
+#include "support/decoding.h"
+#include "support/paths.h"
+#include "unspool/call_profile.h"
+#include "unspool/profile.h"
+
+namespace unspool::test {
+namespace {
+
+// A random run with interrupts and overflows. With `odd`, it has functions of each kind that stacks
+// treat apart: one with no symbol, a stub, a cold part, setjmp, a switch, and one inside another.
+Capture random_capture(uint64_t seed, bool odd) {
+  const X86Program program(seed, 5 + seed % 8);
+  PtEncoder encoder({.psb_period = 1024, .return_compression = seed % 3 != 0});
+  std::set<uint64_t> entries = {program.base(), program.kernel()};
+  size_t count = 0;
+  for (const X86Step& step : program.run(seed, 40'000, 2000)) {
+    if (is_call(step.kind)) entries.insert(step.next);
+    if (odd && step.kind == InstructionKind::kJump && count < 20) entries.insert(step.next);
+    if (++count % 9000 == 0) encoder.overflow();
+    if (count % 9000 > 20) encoder.add(step);
+  }
+  encoder.stop();
+
+  const std::vector<std::string> odd_names = {
+      "", "f@plt", "f0.cold", "g", "_setjmp", "swapcontext", "h", "_start", "k"};
+  std::vector<ListedSymbol> symbols;
+  uint64_t end = program.base() + program.code().size();
+  for (size_t i = entries.size(); i-- > 0;) {
+    const uint64_t start = *std::next(entries.begin(), static_cast<ptrdiff_t>(i));
+    const std::string name =
+        odd && i % 2 != 0 ? odd_names[(seed + i) % odd_names.size()] : "f" + std::to_string(i);
+    if (!name.empty()) symbols.push_back({name, start - program.base(), end - start});
+    if (odd && i % 4 == 2) symbols.push_back({"inner", (start + end) / 2 - program.base(), 12});
+    end = start;
+  }
+  const Capture capture =
+      make_capture(pt::make_protocol(Settings("test"), std::make_shared<Sideband>()),
+                   encoder.bytes(), {{program.base(), program.code()}});
+  CodeMap& code = std::const_pointer_cast<CaptureData>(capture.data())->code;
+  code.set_symbols(0, std::move(symbols));
+  // Missing code cuts the calls that are open, and leaves them on the stack.
+  if (const uint64_t last = *std::next(entries.rbegin()); seed % 4 == 3)
+    code.map(
+        0, {last, last + 1, 0, code.add_image({.name = "gone", .status = ImageStatus::kMissing})});
+  return capture;
+}
+
+std::string all_figures(const Capture& capture, const CallProfileOptions& options,
+                        const ReadOptions& read) {
+  const CallProfile profile = profile_calls(capture, read, options);
+  std::string text;
+  Sink sink([&](std::string_view bytes) { text += bytes; });
+  write_profile_folded(profile, sink);
+  write_profile_callgrind(profile, sink);
+  write_profile_json(capture, profile, sink);
+  sink.flush();
+  return text;
+}
+
+void expect_the_same_every_way(const Capture& capture, const CallProfileOptions& options) {
+  const std::string careful =
+      all_figures(capture, options, {.threads = 1, .time = false, .tuning = {.careful = true}});
+  for (const Tuning& tuning : {Tuning{}, Tuning{.segment_bytes = 1024, .cache_bytes = 32 << 10}})
+    EXPECT_TRUE(careful ==
+                all_figures(capture, options, {.threads = 3, .time = false, .tuning = tuning}));
+}
+
+TEST(Shortcuts, LargeChangeNothingInRandomRuns) {
+  for (uint64_t seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    const Capture capture = random_capture(seed, seed >= 4);
+    ASSERT_TRUE(capture.code().symbol(0, 0x400000));
+    expect_the_same_every_way(capture, {.lines = seed % 2 == 0,
+                                        .threads = seed % 3 == 0,
+                                        .max_nodes = seed % 5 == 0 ? 40U : 1U << 19,
+                                        .max_depth = seed % 7 == 0 ? 5U : 1000U});
+  }
+}
+
+TEST(Shortcuts, CountTheLinesOfTheSample) {
+  const Capture capture = Capture::open(source_dir() / "samples/queens");
+  expect_the_same_every_way(capture, {.lines = true});
+  // With time, the lines come from a count of their own.
+  const CallProfile timed = profile_calls(capture, {}, {.lines = true});
+  const CallProfile quick = profile_calls(capture, {.time = false}, {.lines = true});
+  const auto lines_of = [](const CallProfile& profile) {
+    std::vector<std::pair<uint64_t, uint64_t>> counts;
+    for (const FunctionProfile& function : profile.functions)
+      for (const LineCost& line : function.lines)
+        counts.emplace_back(line.offset, line.instructions);
+    return counts;
+  };
+  EXPECT_GT(lines_of(quick).size(), 10U);
+  EXPECT_EQ(lines_of(quick), lines_of(timed));
+}
+
+}  // namespace
+}  // namespace unspool::test

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "analysis/places.h"
+#include "code/code_map.h"
 
 namespace unspool {
 namespace {
@@ -54,11 +55,17 @@ class Attribution {
       return counted.range.sample ? Weight{.samples = counted.count}
                                   : Weight{.instructions = instructions * counted.count};
     };
-    std::optional<Symbol> symbol = code_->symbol(space, range.start);
+    // Ranges come in order, so most lie where the one before did.
+    if (latest_.code != code_ || latest_.space != space ||
+        range.start - latest_.start >= latest_.reach) {
+      latest_ = {code_, space, range.start, CodeMap::of(*code_).symbol_reach(space, range.start),
+                 code_->symbol(space, range.start)};
+    }
+    std::optional<Symbol> symbol = latest_.symbol;
     uint64_t start = range.start;
     uint64_t placed = 0;
     // Execution can fall through from one symbol into the next without a branch.
-    if (range.count > 1 &&
+    if (range.count > 1 && range.end - latest_.start > latest_.reach &&
         !(symbol && same_function(symbol, code_->symbol(space, range.end - 1)))) {
       const std::vector<uint64_t> addresses = code_->addresses(space, range);
       for (size_t i = 1; i < addresses.size(); ++i) {
@@ -97,13 +104,23 @@ class Attribution {
   void add(SpaceId space, const std::optional<Symbol>& symbol, uint64_t start, uint64_t end,
            Weight weight) {
     FilePlace place = file_place(space, start);
-    if (!symbol) return stretches_.push_back({place, start, end - start, weight});
+    if (!symbol) return add_stretch({place, start, end - start, weight});
     place.offset -= start - symbol->start;
     const auto [entry, is_new] = symbols_.try_emplace(place);
     if (is_new)
       entry->second = {demangle(symbol->name), std::string(symbol->name), symbol->start,
                        bias_ ? image_ : symbol->image};
     weight.add_to(entry->second);
+  }
+
+  void add_stretch(const Stretch& next) {
+    Stretch* last = stretches_.empty() ? nullptr : &stretches_.back();
+    if (last == nullptr || last->place.image != next.place.image ||
+        next.place.offset - last->place.offset > last->size)
+      return stretches_.push_back(next);
+    last->size = std::max(last->size, next.place.offset - last->place.offset + next.size);
+    last->weight.instructions += next.weight.instructions;
+    last->weight.samples += next.weight.samples;
   }
 
   std::vector<FunctionCount> join_stretches(const std::vector<ImageInfo>& images) {
@@ -122,7 +139,16 @@ class Attribution {
     return result;
   }
 
+  struct Latest {
+    const Code* code = nullptr;
+    SpaceId space = 0;
+    uint64_t start = 0;
+    uint64_t reach = 0;
+    std::optional<Symbol> symbol;
+  };
+
   const Code* code_;
+  Latest latest_;
   std::optional<uint32_t> image_;  // these two: of a range that comes from a sum
   std::optional<uint64_t> bias_;
   std::map<FilePlace, FunctionCount> symbols_;

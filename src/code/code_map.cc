@@ -15,8 +15,6 @@
 
 namespace unspool {
 
-inline void set_supplied(CodeMap& code, uint32_t image, SuppliedCode& supplied);
-
 struct CodeMap::State {
   std::string symfs;
   std::deque<Image> images;
@@ -25,13 +23,6 @@ struct CodeMap::State {
   std::map<uint32_t, SpaceId> originals;  // by the image of patches
   SuppliedCode* supplied = nullptr;       // stands for the contents of one image
   uint32_t supplied_image = 0;
-
-  // Only a StreamDecoder has supplied code, so it is no part of CodeMap's interface.
-  static State& of(CodeMap& code) { return *code.state_; }
-  friend void set_supplied(CodeMap& code, uint32_t image, SuppliedCode& supplied) {
-    of(code).supplied = &supplied;
-    of(code).supplied_image = image;
-  }
 
   // The mapping that has the names and lines for an address.
   [[nodiscard]] std::optional<MappingInfo> named(SpaceId space, uint64_t address) const {
@@ -80,10 +71,10 @@ uint32_t CodeMap::add_image(ImageInfo info, Buffer contents) {
   return static_cast<uint32_t>(state_->images.size() - 1);
 }
 
-void map_supplied(CodeMap& code, SuppliedCode& supplied) {
-  const uint32_t image = code.add_image({"the caller's code"});
-  code.map(0, {0, UINT64_MAX, 0, image});
-  set_supplied(code, image, supplied);
+void CodeMap::map_supplied(SuppliedCode& supplied) {
+  state_->supplied = &supplied;
+  state_->supplied_image = add_image({"the caller's code"});
+  map(0, {0, UINT64_MAX, 0, state_->supplied_image});
 }
 
 void CodeMap::set_symbols(uint32_t image, std::vector<ListedSymbol> symbols) {
@@ -187,6 +178,13 @@ std::optional<Symbol> CodeMap::symbol(SpaceId space, uint64_t address) const {
   std::optional<MappingInfo> found = state_->named(space, address);
   if (!found) found = state_->spaces.find_unsized(space, address);
   return found ? state_->images[found->image].symbol(*found, address) : std::nullopt;
+}
+
+uint64_t CodeMap::symbol_reach(SpaceId space, uint64_t address) const {
+  const std::optional<MappingInfo> found = state_->spaces.find(space, address);
+  if (!found || state_->originals.contains(found->image)) return 1;
+  return std::min(found->end - address, state_->images[found->image].symbol_reach(
+                                            found->offset + (address - found->start)));
 }
 
 std::optional<Symbol> CodeMap::perf_symbol(SpaceId space, uint64_t address) const {

@@ -17,6 +17,7 @@ struct ListedSymbol {
 };
 
 struct Outline;
+class SuppliedCode;
 
 // Every image of a capture, and the address spaces they are mapped in. A container fills it while
 // it opens; from then on it is only read. A space never changes: memory that changes over time is
@@ -52,6 +53,8 @@ class CodeMap final : public Code {
   // An ELF image's loadable segments, the lowest at `address` if that is given; of a relocatable
   // file, its .text section. Throws Error.
   void map_elf(SpaceId space, uint32_t image, std::optional<uint64_t> address = std::nullopt);
+  // Over all of space 0. It must outlive this.
+  void map_supplied(SuppliedCode& supplied);
 
   // The parts of mappings that lie in [start, end), by address.
   [[nodiscard]] std::vector<MappingInfo> within(SpaceId space, uint64_t start, uint64_t end) const;
@@ -64,6 +67,8 @@ class CodeMap final : public Code {
   [[nodiscard]] Bytes contents(uint32_t image) const;
   // The mapping that has the names and lines for an address: under a patch, the original's.
   [[nodiscard]] std::optional<MappingInfo> named_mapping(SpaceId space, uint64_t address) const;
+  // How many bytes from `address` on are sure to have the same symbol, or none, and mapping.
+  [[nodiscard]] uint64_t symbol_reach(SpaceId space, uint64_t address) const;
   // Of size 0 and kCut where there is no code. It may straddle two mappings.
   [[nodiscard]] Instruction instruction(SpaceId space, Isa isa, uint64_t address) const;
 

@@ -72,6 +72,28 @@ std::optional<Symbol> Image::symbol(const MappingInfo& mapping, uint64_t address
                 .image = mapping.image};
 }
 
+uint64_t Image::symbol_reach(uint64_t offset) const {
+  uint64_t reach = UINT64_MAX;
+  const auto stop_at = [&reach](uint64_t from, uint64_t edge) {
+    if (edge > from) reach = std::min(reach, edge - from);
+  };
+  std::optional<uint64_t> key = offset;
+  if (!listed_) {
+    if (!elf_) return reach;
+    for (const ElfSegment& segment : elf_->segments()) {
+      stop_at(offset, segment.offset);
+      stop_at(offset, segment.offset + segment.size);
+    }
+    key = elf_->address_of(offset);
+    if (!key) return reach;
+  }
+  const std::vector<SymbolEntry>& entries = symbols().items();
+  const auto next = std::ranges::upper_bound(entries, *key, {}, &SymbolEntry::start);
+  if (next != entries.end()) stop_at(*key, next->start);
+  if (const SymbolEntry* entry = symbols().find(*key)) stop_at(*key, entry->end);
+  return reach;
+}
+
 std::vector<SourceFrame> Image::frames(uint64_t offset) const {
   // The DWARF of a relocatable file has no addresses until it is linked.
   if (!elf_ || elf_->type() == ET_REL) return {};

@@ -12,8 +12,6 @@
 
 namespace unspool {
 
-class CodeMap;
-
 // Code that a caller's function gives on demand, kept by the page. For one thread.
 class SuppliedCode {
  public:
@@ -39,8 +37,5 @@ class SuppliedCode {
   CodeCallback read_;
   absl::flat_hash_map<uint64_t, std::unique_ptr<Page>> pages_;
 };
-
-// Maps it over all of space 0, so whatever is to cover it comes later. It outlives `code`.
-void map_supplied(CodeMap& code, SuppliedCode& supplied);
 
 }  // namespace unspool

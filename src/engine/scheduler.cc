@@ -70,6 +70,7 @@ Counts Scheduler::finish_counting() {
   ask_to_stop();
   Tally& sum = worker().harvest();  // while the others harvest theirs
   stop();
+  if (failure_) std::rethrow_exception(failure_);
   for (size_t i = 1; i < workers_.size(); ++i) sum.merge(std::move(workers_[i]->harvest()));
   return std::move(sum).counts(job_.capture->code);
 }
@@ -87,11 +88,11 @@ Task* Scheduler::claim() {
       Task& task = *lane.tasks[depth];
       if (task.claimed || !task.segment.sync) continue;
 
-      task.claimed = true;
       if (spare_outputs_.empty()) spare_outputs_.push_back(std::make_unique<Output>());
       task.output = std::move(spare_outputs_.back());
       task.output->defers = true;
       spare_outputs_.pop_back();
+      task.claimed = true;
       return &task;
     }
   }
@@ -114,12 +115,17 @@ bool Scheduler::run_one(Worker& worker, std::unique_lock<std::mutex>& lock) {
 }
 
 void Scheduler::serve(Worker& worker) {
-  std::unique_lock lock(mutex_);
-  while (!stopping_) {
-    if (!run_one(worker, lock)) room_.wait(lock);
+  try {
+    std::unique_lock lock(mutex_);
+    while (!stopping_) {
+      if (!run_one(worker, lock)) room_.wait(lock);
+    }
+    lock.unlock();
+    worker.harvest();
+  } catch (...) {
+    const std::lock_guard lock(mutex_);
+    failure_ = std::current_exception();
   }
-  lock.unlock();
-  worker.harvest();
 }
 
 void Scheduler::ask_to_stop() {

@@ -68,6 +68,7 @@ class Scheduler {
   std::deque<Lane> lanes_;
   std::vector<std::unique_ptr<Output>> spare_outputs_;
   bool stopping_ = false;
+  std::exception_ptr failure_;  // of a thread between tasks, whose counts are then lost
 
   std::vector<std::thread> threads_;
 };

@@ -48,7 +48,7 @@ class [[gnu::visibility("hidden")]] StreamDecoder::Impl {
              .counting = options.counting,
              .targets = options.targets},
         earlier_(options.targets) {
-    if (options.read_code) map_supplied(data_->code, supplied_);
+    if (options.read_code) data_->code.map_supplied(supplied_);
     map_images(options.open, data_->code);
     output_.defers = true;
   }

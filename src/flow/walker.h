@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <vector>
 
@@ -80,6 +81,7 @@ class Walker {
       if (counts_targets_) [[unlikely]]
         count_target(run);
     } else {
+      static_assert(static_cast<int>(ElementKind::kRange) == 0, "so its head is its offset");
       // Most runs are short, and copying a fixed number avoids a mispredicted loop exit.
       const size_t count = run.range_count;
       const Range* from = &paths_[run.path];
@@ -87,8 +89,10 @@ class Walker {
       for (size_t done = 0;; done += Output::kSlack) {
 #pragma GCC unroll 4
         for (size_t i = 0; i < Output::kSlack; ++i) {
-          // In place: a temporary would be stored in pieces and loaded whole, which stalls.
-          std::construct_at(to + done + i, offset, from[done + i]);
+          // As bytes: constructing an element would first clear what it then fills.
+          auto* bytes = reinterpret_cast<char*>(to + done + i);
+          std::memcpy(bytes, &offset, sizeof offset);
+          std::memcpy(bytes + sizeof offset, from + done + i, sizeof(Range));
         }
         if (done + Output::kSlack >= count) break;
       }

@@ -104,7 +104,7 @@ size_t FlowDecoder::take_phrases_in_time(const Chunk& chunk, Walker& walker) {
     Chunk part = rest;
     part.bytes = rest.bytes.first(std::min(rest.bytes.size(), end + kMargin));
     const size_t first = output.size();
-    const bool defers = std::exchange(output.defers, false);
+    const bool defers = std::exchange(output.defers, output.defers && !options_.time);
     const size_t taken = take_phrases(part, walker);
     output.defers = defers;
     done += taken;

@@ -17,21 +17,6 @@ constexpr size_t kMostCheckpoints = 2048;
 constexpr uint64_t kNearCells = 8;
 constexpr size_t kMostUnfolded = 4;
 
-void take_in(std::span<const Element> elements, Standing& standing, Cell& cell) {
-  uint64_t count = 0;
-  for (size_t i = 0; i < elements.size(); ++i) {
-    const size_t first = i;
-    for (; i < elements.size() && elements[i].kind() == ElementKind::kRange; ++i)
-      count += elements[i].range().count;
-    if (i != first) standing.note_range();
-    if (i == elements.size()) break;
-    standing.note(elements[i]);
-    if (elements[i].kind() == ElementKind::kContext)
-      cell.contexts.push_back(static_cast<uint32_t>(i));
-  }
-  cell.instructions += count;
-}
-
 // The entry for that cell, which becomes the latest used; null if there is none.
 template <typename Cells>
 std::shared_ptr<const Cell> use_again(Cells& cells, uint64_t index) {
@@ -47,25 +32,6 @@ Scout::Scout(std::shared_ptr<const CaptureData> capture, const ReadOptions& opti
     : job{.capture = std::move(capture),
           .options = {options.time, options.packets, options.tuning.careful},
           .tuning = options.tuning} {}
-
-void Cell::summarise(Standing& standing) {
-  before = standing;
-  contexts.clear();
-  instructions = 0;
-  const auto is_boundary = [](const Element& each) {
-    return each.kind() == ElementKind::kBoundary;
-  };
-  // Only to a Boundary does it matter which ranges come before it and which after.
-  if (!folded() || std::ranges::none_of(elements(), is_boundary)) {
-    instructions = output.passages().instructions();
-    if (instructions != 0) standing.note_range();
-    return take_in(elements(), standing, *this);
-  }
-  Unfolder unfolder;
-  unfolder.start(output, 0);
-  while (const std::optional<Batch> batch = unfolder.next())
-    take_in(batch->elements, standing, *this);
-}
 
 Trail::Trail(Scout& scout, uint32_t source, bool retraces)
     : scout_(scout),

@@ -131,7 +131,7 @@ TEST(WindowLarge, OfSeveralSources) {
         encode_etm4(program.run(static_cast<uint32_t>(steps), {.steps = steps}), options));
   FrameEncoder frames;
   for (size_t at = 0; at < traces[0].size() + traces[1].size(); at += 37) {
-    for (uint8_t core = 0; core < traces.size(); ++core) {
+    for (size_t core = 0; core < traces.size(); ++core) {
       const Bytes rest = Bytes(traces[core]).subspan(std::min(at, traces[core].size()));
       frames.add(0x10 + core, rest.first(std::min<size_t>(rest.size(), 37)));
     }
@@ -144,7 +144,7 @@ TEST(WindowLarge, OfSeveralSources) {
       const auto data = std::const_pointer_cast<CaptureData>(
           make_capture(protocol_of("etm4", options.settings()), {}, program.code()).data());
       data->sources.resize(traces.size(), data->sources[0]);
-      for (uint8_t core = 0; core < traces.size(); ++core)
+      for (size_t core = 0; core < traces.size(); ++core)
         data->sources[core].recordings[0].bytes = buffer->stream(0x10 + core);
       data->shared_clock = order == Order::kByTime;
       data->offsets_follow_time = order == Order::kByOffset;

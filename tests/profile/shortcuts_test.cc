@@ -1,7 +1,10 @@
 // Profiles that are made by shortcuts, against those made from a careful decoding's elements.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <map>
 #include <memory>
+#include <random>
 #include <set>
 #include <string>
 #include <vector>
@@ -23,12 +26,21 @@ Capture random_capture(uint64_t seed, bool odd) {
   const X86Program program(seed, 5 + seed % 8);
   PtEncoder encoder({.psb_period = 1024, .return_compression = seed % 3 != 0});
   std::set<uint64_t> entries = {program.base(), program.kernel()};
-  size_t count = 0;
-  for (const X86Step& step : program.run(seed, 40'000, 2000)) {
-    if (is_call(step.kind)) entries.insert(step.next);
-    if (odd && step.kind == InstructionKind::kJump && count < 20) entries.insert(step.next);
-    if (++count % 9000 == 0) encoder.overflow();
-    if (count % 9000 > 20) encoder.add(step);
+  std::map<uint64_t, size_t> visits;
+  // Two runs come again and again, from different places, so that stacks and phrases do too.
+  const std::vector<X86Step> runs[] = {program.run(seed, 2000, 1000), program.run(~seed, 2000, 0)};
+  std::mt19937_64 random(seed);
+  for (unsigned turn = 0; turn < 24; ++turn) {
+    const std::vector<X86Step>& steps = runs[random() % 2];
+    const size_t first = random() % 3 * 400;
+    for (size_t i = first; i < steps.size(); ++i) {
+      const X86Step& step = steps[i];
+      if (is_call(step.kind) || (odd && step.kind == InstructionKind::kJump && i < 20))
+        entries.insert(step.next);
+      if (step.kind == InstructionKind::kIndirectCall) ++visits[step.next];
+      encoder.add(step);
+    }
+    encoder.overflow();
   }
   encoder.stop();
 
@@ -50,9 +62,12 @@ Capture random_capture(uint64_t seed, bool odd) {
   CodeMap& code = std::const_pointer_cast<CaptureData>(capture.data())->code;
   code.set_symbols(0, std::move(symbols));
   // Missing code cuts the calls that are open, and leaves them on the stack.
-  if (const uint64_t last = *std::next(entries.rbegin()); seed % 4 == 3)
-    code.map(
-        0, {last, last + 1, 0, code.add_image({.name = "gone", .status = ImageStatus::kMissing})});
+  if (seed % 3 == 0 && !visits.empty()) {
+    const auto is_rarer = [](const auto& a, const auto& b) { return a.second < b.second; };
+    const uint64_t hole = std::ranges::min_element(visits, is_rarer)->first;
+    const uint32_t gone = code.add_image({.name = "gone", .status = ImageStatus::kMissing});
+    code.map(0, {hole, hole + 1, 0, gone});
+  }
   return capture;
 }
 

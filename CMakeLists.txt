@@ -6,6 +6,7 @@ option(UNSPOOL_TESTS "Build the tests and the benchmark" OFF)
 set(UNSPOOL_PYTHON OFF CACHE STRING "Build the Python module: ON, OFF, or ONLY, which needs no npm")
 option(UNSPOOL_INSTALL "Build and install the command, the shared library and the manual"
        ${PROJECT_IS_TOP_LEVEL})
+option(UNSPOOL_FUZZ "Build the libFuzzer program; the fuzz preset has the flags that it needs" OFF)
 option(UNSPOOL_REQUIRE_CORPUS "Fail, rather than skip, the tests whose corpus is absent" OFF)
 set(UNSPOOL_CORPUS "${PROJECT_SOURCE_DIR}/../shared/corpus" CACHE PATH "Third-party test captures")
 
@@ -41,11 +42,17 @@ else()
   set_target_properties(unspool_cli unspool_plugin unspool_shared PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
+set(test_paths
+    UNSPOOL_SOURCE_DIR="${PROJECT_SOURCE_DIR}" UNSPOOL_BUILD_DIR="${PROJECT_BINARY_DIR}"
+    UNSPOOL_CORPUS="${UNSPOOL_CORPUS}" UNSPOOL_REQUIRE_CORPUS=$<BOOL:${UNSPOOL_REQUIRE_CORPUS}>)
 if(UNSPOOL_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
   add_subdirectory(samples)
+endif()
+if(UNSPOOL_TESTS OR UNSPOOL_FUZZ)
+  add_subdirectory(fuzz)
 endif()
 
 if(UNSPOOL_PYTHON)

@@ -32,14 +32,14 @@ unspool_layer(analysis unspool_engine)
 unspool_layer(output unspool_analysis nlohmann_json::nlohmann_json)
 unspool_report_page(unspool_output)
 
-unspool_layer(replay unspool_output)
+unspool_layer(replay unspool_analysis)
 # GDB's script is part of the library, so that it is always at hand and of the right version.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS replay/unspool_gdb.py)
 file(READ replay/unspool_gdb.py script)
 file(CONFIGURE OUTPUT made/replay/unspool_gdb.inc CONTENT "R\"python(@script@)python\"" @ONLY)
 target_include_directories(unspool_replay PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/made)
 
-unspool_layer(c unspool_replay)
+unspool_layer(c unspool_output unspool_replay)
 
 # What a caller links: the public headers alone are visible through it.
 add_library(unspool INTERFACE)

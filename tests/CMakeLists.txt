@@ -8,12 +8,9 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS encoders/*.cc support/*.cc)
 add_library(test_support STATIC ${sources})
 target_include_directories(test_support PUBLIC .)
 target_precompile_headers(test_support REUSE_FROM library_headers)
-target_link_libraries(test_support PUBLIC unspool_replay GTest::gmock ${RAPIDCHECK_LIBRARY}
-                                          PkgConfig::crypto)
-set_property(
-  SOURCE support/paths.cc PROPERTY COMPILE_DEFINITIONS
-  UNSPOOL_SOURCE_DIR="${PROJECT_SOURCE_DIR}" UNSPOOL_BUILD_DIR="${PROJECT_BINARY_DIR}"
-  UNSPOOL_CORPUS="${UNSPOOL_CORPUS}" UNSPOOL_REQUIRE_CORPUS=$<BOOL:${UNSPOOL_REQUIRE_CORPUS}>)
+target_link_libraries(test_support PUBLIC unspool_output unspool_replay GTest::gmock
+                                          ${RAPIDCHECK_LIBRARY} PkgConfig::crypto)
+set_property(SOURCE support/paths.cc PROPERTY COMPILE_DEFINITIONS ${test_paths})
 
 # Other people's decoders, behind small wrappers, for the tests and the benchmark to compare with.
 file(GLOB sources CONFIGURE_DEPENDS peers/*.cc)

@@ -1,5 +1,6 @@
 #include "base/buffer.h"
 
+#include <absl/base/config.h>
 #include <absl/cleanup/cleanup.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -12,12 +13,25 @@
 
 #include "unspool/error.h"
 
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace unspool {
 namespace {
 
 [[noreturn]] void cannot_read(const std::string& path) {
   throw Error({path, "cannot be read: " + std::generic_category().message(errno),
                "check the path and its permissions"});
+}
+
+// The rest of a file's last page can be read, so the address sanitizer has to be told of the end.
+void guard_last_page([[maybe_unused]] Bytes file, [[maybe_unused]] bool guarded) {
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+  const uint8_t* end = file.data() + file.size();
+  const size_t rest = -file.size() % static_cast<size_t>(getpagesize());
+  (guarded ? __asan_poison_memory_region : __asan_unpoison_memory_region)(end, rest);
+#endif
 }
 
 }  // namespace
@@ -44,8 +58,12 @@ Buffer Buffer::map(const std::string& path) {
   if (size == 0) return buffer;
   void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (memory == MAP_FAILED) cannot_read(path);
-  buffer.owner_ = std::shared_ptr<void>(memory, [size](void* at) { munmap(at, size); });
   buffer.bytes_ = {static_cast<const uint8_t*>(memory), size};
+  guard_last_page(buffer.bytes_, true);
+  buffer.owner_ = std::shared_ptr<void>(memory, [bytes = buffer.bytes_](void* at) {
+    guard_last_page(bytes, false);
+    munmap(at, bytes.size());
+  });
   return buffer;
 }
 

@@ -7,6 +7,7 @@
 #include "capture/capture_data.h"
 #include "flow/outcomes.h"
 #include "flow/tally.h"
+#include "support/ways.h"
 
 namespace unspool::test {
 namespace {
@@ -181,6 +182,44 @@ std::string difference(const Result& expected, const Result& actual) {
                      got_more ? got->words() : "the end", want_more ? want->words() : "the end");
 }
 
+std::string difference_in_ways(const Capture& capture, const ReadOptions& options,
+                               std::optional<size_t> only) {
+  struct Way {
+    const char* name;
+    unsigned threads;
+    Tuning tuning;
+  };
+  const Way ways[] = {
+      {"with remembered runs", 1, {}},
+      {"a byte at a time", 1, {.chunk_bytes = capture.trace_bytes() < 20'000 ? 1U : 61U}},
+      {"in odd pieces with a small cache", 1, {.chunk_bytes = 333, .cache_bytes = 96 << 10}},
+      {"split at every sync point", 1, {.segment_bytes = 1, .settle_bytes = 1}},
+      {"split on three threads", 3, {.segment_bytes = 1, .settle_bytes = 48}},
+  };
+
+  ReadOptions tuned = options;
+  tuned.threads = 1;
+  tuned.tuning = {.careful = true};
+  Result expected = record(capture, tuned, true);
+  const Counts counts = std::move(expected.tally).counts(CodeMap::of(capture.code()));
+  for (const Way& way : ways) {
+    if (only && &way != &ways[*only % std::size(ways)]) continue;
+    tuned.threads = way.threads;
+    tuned.tuning = way.tuning;
+    std::string found = difference(expected, record(capture, tuned, false));
+    if (found.empty() && !options.packets) {
+      tuned.targets = &way != ways;  // once without
+      const Counts counted = capture.count(tuned);
+      found = difference(expected.account, counted.account);
+      if (counted.ranges != counts.ranges) found = "the counts differ from the listing";
+      if (tuned.targets && counted.targets != counts.targets)
+        found = "the targets differ from the listing";
+    }
+    if (!found.empty()) return fmt::format("{}: {}", way.name, found);
+  }
+  return {};
+}
+
 }  // namespace
 
 Capture make_capture(std::shared_ptr<const Protocol> protocol, std::vector<uint8_t> trace,
@@ -230,39 +269,12 @@ std::vector<uint64_t> addresses(const Capture& capture, const ReadOptions& optio
 }
 
 std::string difference_between_ways(const Capture& capture, const ReadOptions& options) {
-  struct Way {
-    const char* name;
-    unsigned threads;
-    Tuning tuning;
-  };
-  const Way ways[] = {
-      {"with remembered runs", 1, {}},
-      {"a byte at a time", 1, {.chunk_bytes = capture.trace_bytes() < 20'000 ? 1U : 61U}},
-      {"in odd pieces with a small cache", 1, {.chunk_bytes = 333, .cache_bytes = 96 << 10}},
-      {"split at every sync point", 1, {.segment_bytes = 1, .settle_bytes = 1}},
-      {"split on three threads", 3, {.segment_bytes = 1, .settle_bytes = 48}},
-  };
+  return difference_in_ways(capture, options, std::nullopt);
+}
 
-  ReadOptions tuned = options;
-  tuned.threads = 1;
-  tuned.tuning = {.careful = true};
-  Result expected = record(capture, tuned, true);
-  const Counts counts = std::move(expected.tally).counts(CodeMap::of(capture.code()));
-  for (const Way& way : ways) {
-    tuned.threads = way.threads;
-    tuned.tuning = way.tuning;
-    std::string found = difference(expected, record(capture, tuned, false));
-    if (found.empty() && !options.packets) {
-      tuned.targets = &way != ways;  // once without
-      const Counts counted = capture.count(tuned);
-      found = difference(expected.account, counted.account);
-      if (counted.ranges != counts.ranges) found = "the counts differ from the listing";
-      if (tuned.targets && counted.targets != counts.targets)
-        found = "the targets differ from the listing";
-    }
-    if (!found.empty()) return fmt::format("{}: {}", way.name, found);
-  }
-  return {};
+std::string difference_in_one_way(const Capture& capture, const ReadOptions& options,
+                                  size_t choice) {
+  return difference_in_ways(capture, options, choice);
 }
 
 }  // namespace unspool::test

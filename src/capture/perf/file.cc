@@ -219,7 +219,9 @@ void read_file(const Buffer& file, const std::string& place, Header& header, con
                std::vector<Problem>& problems) {
   Fields fields(file.bytes());
   if (as_text(fields.bytes(8)) != kMagic)
-    throw Error({place, "is a big-endian perf.data, which is not supported", ""});
+    throw Error(
+        {place, "is a big-endian perf.data, which is not supported",
+         "record on a little-endian machine, or give its trace as bare bytes with --protocol"});
   RecordReader reader(file, place, header, visit, problems);
   const uint64_t header_size = fields.u64();
   if (header_size == kPipeHeaderSize) {

@@ -47,8 +47,9 @@ std::map<uint32_t, std::string> listings_by_id(const Capture& capture) {
 }
 
 void compare_live(Bytes input) {
-  const Archive archive = Archive::unpack(input);
+  Archive archive = Archive::unpack(input);
   const std::map<uint32_t, std::string> live = listings_by_id(archive.open(true));
+  archive.options += "\nset CHECK_IMAGES 0";  // only a file can be sampled for wrong images
   if (live != listings_by_id(archive.open()))
     throw Finding("a pipe and a file give different elements");
 }

@@ -50,18 +50,16 @@ Seeds conversations() {
     return "qRcmd," + replay::in_hex(command) + "\n";
   };
   const std::string scripts[] = {
-      "qSupported:swbreak+\nQStartNoAckMode\n?\nqC\nqAttached\nqOffsets\nHg7\nT8\ng\np10\nm400000,"
-      "10\n"
-      "qXfer:features:read:target.xml:0,fff\nqXfer:threads:read::0,fff\n"
-      "qXfer:libraries:read::0,fff\nqXfer:libraries-svr4:read::0,fff\nqXfer:exec-file:read::0,fff\n"
-      "qXfer:traceframe-info:read::0,fff\nQTFrame:ffffffff\nD",
-      "Z0,400000,1\nZ1,10000,4\nbs\nbc\ns\nz0,400000,1\nvCont?\nvCont;r10000,10040:7;"
-      "c\nC05\nHc8\nbc\nk",
+      "qSupported:swbreak+\nQStartNoAckMode\n?\nqC\nqAttached\nqOffsets\nHg7\nT8\ng\np10\nD",
+      "qXfer:features:read:target.xml:0,fff\nqXfer:threads:read::0,fff\nm400000,10",
+      "qXfer:libraries:read::0,fff\nqXfer:libraries-svr4:read::0,fff\nqXfer:exec-file:read::0,fff",
+      "qXfer:traceframe-info:read::0,fff\nQTFrame:ffffffff\nqXfer:btrace-conf:read::0,ff",
+      "Z0,400000,1\nZ1,10000,4\nbs\nbc\ns\nz0,400000,1\nc",
+      "bs\nbs\nvCont?\nvCont;r10000,10040:7;c\nC05\nHc8\nbc\nk",
       "vFile:setfs:0\nvFile:open:2f783836,0,0\nvFile:pread:1,40,0\nvFile:fstat:1\nvFile:close:1",
-      "Qbtrace:bts\nqXfer:btrace-conf:read::0,ff\nqXfer:btrace:read:all:0,fff\nbs\n"
-      "qXfer:btrace:read:new:0,fff\nQbtrace:off",
-      "qUnspool:stopped\nmdead000000000,40\nqUnspool:reverse-finish:7:0:400000\nbc\n"
-      "qUnspool:finish:1:0\nc",
+      "Qbtrace:bts\nqXfer:btrace:read:all:0,fff\nbs\nqXfer:btrace:read:new:0,fff\nQbtrace:off",
+      "qUnspool:stopped\nmdead000000000,40\nqUnspool:reverse-finish:7:0:400000\nbc",
+      "qUnspool:stopped\nbs\nbs\nqUnspool:finish:1:0\nc",
       monitor("goto start") + monitor("gaps pass") + monitor("reach 10") + monitor("history 5") +
           "c\n" + monitor("threads") + monitor("goto end") + monitor("help")};
   Seeds seeds = {seed_of("\xc0+$bc#c5\n\3\n-$?#3f$g#00")};

@@ -11,7 +11,7 @@ if(UNSPOOL_GIT)
   FetchContent_Declare(unspool GIT_REPOSITORY ${UNSPOOL_GIT} GIT_TAG main)
   FetchContent_MakeAvailable(unspool)
 else()
-  find_package(unspool 0.1 REQUIRED)
+  find_package(unspool 0.2 REQUIRED)
 endif()
 
 add_executable(functions functions.cc)

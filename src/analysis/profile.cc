@@ -58,7 +58,9 @@ class Attribution {
     // Ranges come in order, so most lie where the one before did.
     if (latest_.code != code_ || latest_.space != space ||
         range.start - latest_.start >= latest_.reach) {
-      latest_ = {code_, space, range.start, CodeMap::of(*code_).symbol_reach(space, range.start),
+      const auto* map = dynamic_cast<const CodeMap*>(code_);  // a caller may have its own Code
+      latest_ = {code_, space, range.start,
+                 map != nullptr ? map->symbol_reach(space, range.start) : 1,
                  code_->symbol(space, range.start)};
     }
     std::optional<Symbol> symbol = latest_.symbol;

@@ -10,6 +10,9 @@
 namespace unspool {
 namespace {
 
+// Zlib or Zstandard. Anything else is damage, and is not inflated.
+bool is_known_compression(uint32_t type) { return type == ELFCOMPRESS_ZLIB || type == 2; }
+
 // libdw inflates every section as it opens the file, to the size that the section claims.
 bool inflates_too_far(const ElfFile& file) {
   uint64_t room = (uint64_t{256} << 20) + 64 * file.contents().size();
@@ -19,7 +22,7 @@ bool inflates_too_far(const ElfFile& file) {
     uint64_t size = 0;
     if (GElf_Chdr header; (section.flags & SHF_COMPRESSED) != 0 &&
                           gelf_getchdr(elf_getscn(file.handle(), index), &header) != nullptr)
-      size = header.ch_size;
+      size = is_known_compression(header.ch_type) ? header.ch_size : 0;
     else if (section.name.starts_with(".zdebug") && bytes.size() >= 12)
       size = __builtin_bswap64(load<uint64_t>(&bytes[4]));  // after "ZLIB"
     if (size > room) return true;

@@ -25,6 +25,11 @@ bool is_crash(const Exception& exception) {
   });
 }
 
+// Most buffers begin and end in the middle of something, and that would hide the crash before it.
+bool is_ragged_end(const Fault& fault) {
+  return fault.cause == FaultCause::kNoSync || fault.cause == FaultCause::kCutPacket;
+}
+
 class Landmark {
  public:
   Landmark(const Code& code, const std::string& what)
@@ -37,9 +42,10 @@ class Landmark {
       return address_ ? index_of(element.range(), space, *address_)
                       : entry_in(element.range(), space);
     }
-    const bool found = element.kind() == ElementKind::kException
-                           ? exceptions_ || (faults_ && is_crash(element.exception()))
-                           : faults_ && element.kind() == ElementKind::kFault;
+    const bool found =
+        element.kind() == ElementKind::kException
+            ? exceptions_ || (faults_ && is_crash(element.exception()))
+            : faults_ && element.kind() == ElementKind::kFault && !is_ragged_end(element.fault());
     return found ? std::optional(0U) : std::nullopt;
   }
 

@@ -338,7 +338,11 @@ TEST(RecordCommand, KeepsTheTraceWhenKilledOrOutOfRoom) {
     EXPECT_EQ(recorded.run.status, 128 + signal);
     EXPECT_EQ(Summary(Capture::open(recorded.trace)).entries["step"], 20000U);
   }
-  const Recorded limited = record_program(dir, {program, "no", "room"});
+  const std::string older = read_file(dir / "run.trace");
+  EXPECT_HAS(record_program(dir, {program, "no", "room"}).run.err, "is left as it was");
+  EXPECT_TRUE(read_file(dir / "run.trace") == older);
+
+  const Recorded limited = record_program(dir, {program, "no", "room"}, "new.trace");
   EXPECT_EQ(limited.run.status, 0);
   EXPECT_HAS(limited.run.err, "recording stopped early");
   Summary run(Capture::open(limited.trace));

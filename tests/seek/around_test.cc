@@ -6,7 +6,10 @@
 
 #include "analysis/call_tracker.h"
 #include "encoders/perf_run.h"
+#include "encoders/pt_packets.h"
+#include "protocol/registry.h"
 #include "seek/slices.h"
+#include "support/decoding.h"
 #include "support/recording.h"
 #include "unspool/around.h"
 
@@ -31,6 +34,17 @@ int main(void) {
   for (int i = 0; i < 30000; ++i) visit(i);
 }
 )";
+
+TEST(Around, TakesNoRaggedEndForTheFault) {
+  PtPackets trace;
+  trace.raw({0x55}).psb().mode_exec(64).psbend().ovf().psb().psbend().raw({0x4d, 0x00});
+  const Capture capture =
+      make_capture(protocol_type("pt").make(Settings(), nullptr), trace.bytes());
+  ASSERT_EQ(capture.count().account.faults, 3U);
+  for (const int hit : {1, -1})
+    EXPECT_EQ(find_hits(capture, "fault", hit).at(0).element()->fault().cause,
+              FaultCause::kOverflow);
+}
 
 TEST(AroundLarge, GoesFromACrashBackToItsCall) {
   const TempDir dir;

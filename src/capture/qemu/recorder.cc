@@ -159,6 +159,11 @@ std::vector<Problem> finish_recording(const std::string& output, const std::stri
   if (signal == 0 && only_loader_ran(file))
     throw Error({name, "is not written, as the loader did not start the program",
                  "see its message above; LD_LIBRARY_PATH and --sysroot say where libraries are"});
+  if (std::error_code ignored; file.header.lost != 0 && fs::exists(name, ignored) &&
+                               !fs::equivalent(name, output, ignored)) {
+    throw Error({name, "is left as it was, since " + file.problems.front().cause,
+                 file.problems.front().remedy});
+  }
   const auto number = static_cast<uint32_t>(signal);
   std::fstream(output, std::ios::in | std::ios::out | std::ios::binary)
       .seekp(offsetof(RecordHeader, signal))

@@ -48,7 +48,9 @@ set(test_paths
 if(UNSPOOL_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  add_subdirectory(bench)
+  if(NOT CMAKE_BUILD_TYPE STREQUAL Debug) # whose speed says nothing
+    add_subdirectory(bench)
+  endif()
   add_subdirectory(samples)
 endif()
 if(UNSPOOL_TESTS OR UNSPOOL_FUZZ)

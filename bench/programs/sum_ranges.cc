@@ -7,6 +7,7 @@
 #include <unspool/cursor.h>
 
 #include <iostream>
+#include <numeric>
 
 int main(int argc, char** argv) try {
   if (argc % 2 != 0) throw std::invalid_argument("give an input, and options with their values");
@@ -42,8 +43,10 @@ int main(int argc, char** argv) try {
     cursor.to_end();
     do {
       const auto elements = cursor.piece().batch.elements;
-      for (auto each = elements.rbegin(); each != elements.rend(); ++each)
-        if (each->kind() == unspool::ElementKind::kRange) instructions += each->range().count;
+      instructions = std::accumulate(
+          elements.rbegin(), elements.rend(), instructions, [](uint64_t sum, const auto& each) {
+            return each.kind() == unspool::ElementKind::kRange ? sum + each.range().count : sum;
+          });
     } while (cursor.turn(unspool::Way::kBackward));
     std::cout << instructions << '\n';
     return 0;

@@ -39,14 +39,13 @@ uint32_t Grounds::both(uint32_t a, uint32_t b, uint32_t mode) {
   return includes(a, b) ? a : intern({1, 0, a, b}, {.parts = {a, b}}, mode);
 }
 
-bool Grounds::holds(uint32_t index, uint32_t mode) {
-  if (stamps_[index] == mode) return true;
-  const Ground& ground = grounds_[index];
-  if (ground.alone || tag_isa(stamps_[index]) != tag_isa(mode)) return false;
-  const bool holding = ground.parts[0] != kNone
-                           ? holds(ground.parts[0], mode) && holds(ground.parts[1], mode)
-                           : code_.mapping(tag_space(mode), ground.mapping.start) == ground.mapping;
-  if (holding) stamps_[index] = mode;
+bool Grounds::holds(uint32_t ground, uint32_t mode) {
+  if (stamps_[ground] == mode) return true;
+  const auto& [mapping, parts, alone] = grounds_[ground];
+  if (alone || tag_isa(stamps_[ground]) != tag_isa(mode)) return false;
+  const bool holding = parts[0] != kNone ? holds(parts[0], mode) && holds(parts[1], mode)
+                                         : code_.mapping(tag_space(mode), mapping.start) == mapping;
+  if (holding) stamps_[ground] = mode;
   return holding;
 }
 

@@ -132,7 +132,7 @@ std::string unnamed(const std::string& listing) {
   return rest;
 }
 
-TEST(DoctorCorpus, SwoCaptures) {
+TEST(DoctorCorpus, LargeSwoCaptures) {
   NEEDS_CORPUS();
   struct Case {
     const char* file;

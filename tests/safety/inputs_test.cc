@@ -155,7 +155,7 @@ TEST(NamedFile, IsShownAsSourceOnlyIfItIsNamedAsSource) {
   EXPECT_FALSE(is_shown("id_rsa", 0644));
 }
 
-TEST(Limits, OfASnapshot) {
+TEST(Limits, OfASnapshotLarge) {
   const auto expect_refusal = [](const char* file, const std::string& more, const char* message) {
     const SampleCopy copy;
     copy.write(file, read_file(copy / file) + more);

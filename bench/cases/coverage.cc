@@ -12,7 +12,7 @@ namespace unspool::bench {
 namespace {
 
 // The targets are costs: at most 1.5 times a profile, and 3 times a checksum.
-constexpr double kProfileTarget = 0.667;
+constexpr double kAgainstProfileTarget = 0.667;
 constexpr double kChecksumTarget = 0.334;
 constexpr uint64_t kEtraceBytes = 100'000'000;
 
@@ -71,7 +71,7 @@ Contest against_checksum(Inputs& inputs) {
 
 void add_coverage_cases(Cases& cases) {
   const auto add = [&](const std::string& name, const Workload& workload) {
-    cases.push_back({name, "our profile", kProfileTarget,
+    cases.push_back({name, "our profile", kAgainstProfileTarget,
                      [workload](Inputs& inputs) { return against_profile(workload, inputs); }});
   };
   for (const std::string name : kWorkloadPrograms) {

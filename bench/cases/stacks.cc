@@ -9,7 +9,7 @@ namespace unspool::bench {
 namespace {
 
 constexpr double kStacksTarget = 0.2;  // a cost of at most 5 times a profile
-constexpr double kGrowthTarget = 1.25;
+constexpr double kManyInputsTarget = 1.25;
 
 // As the format's own reader sums them, where it has one.
 std::string instructions_in(const std::string& format, const std::string& output_file) {
@@ -55,7 +55,7 @@ void add_stack_cases(Cases& cases) {
       add("pt" + what, {name + "-x86_64", "timed.pt", {"timed.pt", "--elf", name}});
     }
   }
-  cases.push_back({"etm4/pprof-memory-20-inputs/lua", "4 inputs", kGrowthTarget,
+  cases.push_back({"etm4/pprof-memory-20-inputs/lua", "4 inputs", kManyInputsTarget,
                    [](Inputs& inputs) -> Contest {
                      const Workload lua{"lua-aarch64", "trace.bin", {"."}};
                      return {lua.directory(inputs), with_stacks("pprof", lua, 2, 20),

@@ -18,7 +18,7 @@ enum class TimeUnit : uint8_t {
   kTicks,   // of the source's clock: see SourceInfo::ticks_per_second
 };
 
-struct Moment {
+struct CallTime {
   uint64_t value = 0;
   TimeUnit unit = TimeUnit::kNone;
   bool interpolated = false;  // the trace gave no time at this instruction
@@ -43,7 +43,7 @@ class Ruler {
     double slope;
     uint64_t waiting = 0;
 
-    [[nodiscard]] Moment at(uint64_t position, TimeUnit unit) const {
+    [[nodiscard]] CallTime at(uint64_t position, TimeUnit unit) const {
       if (position <= start) return {first, unit, position != start};
       const double rise = static_cast<double>(position - start) * slope;
       if (position >= end || rise >= static_cast<double>(last - first))
@@ -71,13 +71,13 @@ class Ruler {
     return {std::exchange(position_, position), position, std::exchange(value_, value), value,
             slope};
   }
-  [[nodiscard]] Moment take(uint64_t position, TimeUnit unit) {
+  [[nodiscard]] CallTime take(uint64_t position, TimeUnit unit) {
     if (spans_.empty()) {
       --open_;
       return {value_, unit, position != position_};
     }
     Span& span = spans_.front();
-    const Moment moment = span.at(position, unit);
+    const CallTime moment = span.at(position, unit);
     if (--span.waiting == 0) spans_.pop_front();
     return moment;
   }
@@ -142,7 +142,7 @@ class CallClock {
       return false;
     const Ruler::Span span = ticks.advance(track.position(), time.value);
     for (const Record& record : records) {
-      Moment moment = span.at(record.position(), TimeUnit::kTicks);
+      CallTime moment = span.at(record.position(), TimeUnit::kTicks);
       if (time.attached && &record == &records.back() && record.position() == span.end)
         moment = {span.last, TimeUnit::kTicks};
       if (record.track() >= latest_.size()) latest_.resize(record.track() + 1);
@@ -187,7 +187,7 @@ class CallClock {
   }
 
   // A thread that moves may find its new core's clock behind the estimate for its old one.
-  void keep_rising(Moment& moment, uint32_t track) {
+  void keep_rising(CallTime& moment, uint32_t track) {
     Latest& latest = latest_[track];
     if (std::pair(moment.value, moment.fraction) < latest) [[unlikely]]
       moment = {latest.first, TimeUnit::kTicks, true, latest.second};
@@ -197,7 +197,7 @@ class CallClock {
   void release_first() {
     Held& held = held_.front();
     Source& source = sources_[held.source];
-    Moment moment = source.ticks.take(held.position, TimeUnit::kTicks);
+    CallTime moment = source.ticks.take(held.position, TimeUnit::kTicks);
     if (source.ticks.started()) {
       keep_rising(moment, held.track);
     } else {

@@ -25,7 +25,7 @@ LogFile::LogFile(std::string path) : path_(std::move(path)) {
   } else if (access(path_.c_str(), W_OK) == 0 || errno == ENOENT) {
     // Beside the log, where there must be room for it anyway.
     const std::string directory = std::filesystem::absolute(path_, ignored).parent_path();
-    const int nameless = open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    const int nameless = ::open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (nameless >= 0 || errno != ENOENT)
       file_.reset(nameless >= 0 ? fdopen(nameless, "w+") : std::tmpfile());
   }
@@ -41,7 +41,7 @@ void LogFile::commit() {
   if (direct_) return;
   std::rewind(file_.get());
   const bool existed = access(path_.c_str(), F_OK) == 0;
-  const int descriptor = open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+  const int descriptor = ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
   if (descriptor < 0) fail();
   Destination log(path_, descriptor);
   flock(descriptor, LOCK_EX);  // so that taking our part back takes no other run's

@@ -5,7 +5,7 @@
 namespace unspool {
 namespace {
 
-constexpr unsigned kFirstBits = 10;
+constexpr unsigned kFirstHeadBits = 10;
 // A phrase that is not first in its chain costs a mispredicted branch, and heads are small.
 constexpr size_t kHeadsPerPhrase = 4;
 // In uses of a phrase, which is what the credit counts.
@@ -40,8 +40,8 @@ void PhraseBook::start_afresh() {
   store_ = std::make_shared<PhraseStore>(max_memory_);
   grounds_.clear();
   maker_.emplace(blocks_, rules_, alphabet_, *store_, grounds_);
-  heads_.assign(size_t{1} << kFirstBits, 0);
-  shift_ = 64 - kFirstBits;
+  heads_.assign(size_t{1} << kFirstHeadBits, 0);
+  shift_ = 64 - kFirstHeadBits;
   phrases_ = 0;
 }
 

@@ -110,7 +110,7 @@ void CallListing::add(Step::Kind kind, const Track& track, size_t depth, Left ho
                      .instruction = track.instructions});
 }
 
-void CallListing::timed(const Step& step, Moment now) {
+void CallListing::timed(const Step& step, CallTime now) {
   std::vector<Start>& starts = tracks_[step.track].starts;
   if (step.kind == Step::Kind::kCall) {
     has_calls_ = true;

@@ -39,7 +39,7 @@ class CallListing : public Listing, private CallObserver {
   // From a call to its return.
   struct Cost {
     uint64_t instructions;
-    Moment duration;
+    CallTime duration;
     std::optional<uint64_t> nanoseconds;
   };
 
@@ -51,12 +51,12 @@ class CallListing : public Listing, private CallObserver {
   [[nodiscard]] bool answered() const final { return has_calls_ && (ran_ || !lacks_code_); }
 
  protected:
-  virtual void put_call(const Step& step, Moment now) = 0;
-  virtual void put_return(const Step& step, Moment now, const Cost& cost) = 0;
-  virtual void put_gap(const Step& step, Moment now, const Fault& fault) = 0;
+  virtual void put_call(const Step& step, CallTime now) = 0;
+  virtual void put_return(const Step& step, CallTime now, const Cost& cost) = 0;
+  virtual void put_gap(const Step& step, CallTime now, const Fault& fault) = 0;
 
   // If the moment is in ticks, and their rate is known.
-  [[nodiscard]] std::optional<uint64_t> nanoseconds(Moment moment, uint32_t source) const {
+  [[nodiscard]] std::optional<uint64_t> nanoseconds(CallTime moment, uint32_t source) const {
     const uint64_t rate = sources_[source].ticks_per_second;
     if (moment.unit != TimeUnit::kTicks || rate == 0) return std::nullopt;
     return static_cast<uint64_t>(moment.nanoseconds(rate));
@@ -75,7 +75,7 @@ class CallListing : public Listing, private CallObserver {
 
   struct Start {
     uint64_t instruction;
-    Moment moment;
+    CallTime moment;
   };
   struct TrackState {
     size_t root = kNoRoot;  // the index of the outermost frame that is listed
@@ -87,7 +87,7 @@ class CallListing : public Listing, private CallObserver {
   void enter(const Track& track) final;
   void leave(const Track& track, Left how) final;
   void element(const Track& track, const Batch& batch, const Element& element) final;
-  void timed(const Step& step, Moment now);
+  void timed(const Step& step, CallTime now);
 
   TrackState& state_of(const Track& track);
   bool is_chosen(FunctionId function);

@@ -21,14 +21,14 @@ class JsonlCallListing final : public CallListing {
   }
 
  private:
-  void put_call(const Step& step, Moment now) override {
+  void put_call(const Step& step, CallTime now) override {
     begin_line(R"({"kind":"call","source":)", step, now);
     put_function(step.function,
                  step.replaces ? "tail_call" : kEntered[static_cast<size_t>(step.entered)]);
     out_ << (step.resumed ? ",\"resumed\":true}\n" : "}\n");
   }
 
-  void put_return(const Step& step, Moment now, const Cost& cost) override {
+  void put_return(const Step& step, CallTime now, const Cost& cost) override {
     begin_line(R"({"kind":"return","source":)", step, now);
     put_function(step.function, kLeft[static_cast<size_t>(step.left)]);
     out_ << R"(,"instructions":)" << Decimal{cost.instructions};
@@ -38,13 +38,13 @@ class JsonlCallListing final : public CallListing {
     out_ << (step.away ? ",\"not_traced\":true}\n" : "}\n");
   }
 
-  void put_gap(const Step& step, Moment now, const Fault& fault) override {
+  void put_gap(const Step& step, CallTime now, const Fault& fault) override {
     begin_line(R"({"kind":"fault","source":)", step, now);
     out_ << R"(,"cause":")" << name(fault.cause) << R"(","text":)" << json_string(explain(fault))
          << "}\n";
   }
 
-  void begin_line(std::string_view head, const Step& step, Moment now) {
+  void begin_line(std::string_view head, const Step& step, CallTime now) {
     out_ << head << source_names_[step.source] << R"(,"offset":)" << Decimal{step.offset};
     if (!has_version_) [[unlikely]] {
       out_ << R"(,"version":)" << Decimal{kJsonVersion};

@@ -38,16 +38,16 @@ class TextCallListing final : public CallListing {
 
   struct Call {
     Step step;
-    Moment moment;
+    CallTime moment;
   };
 
   // A call that makes none takes one line, so each waits to see what follows it.
-  void put_call(const Step& step, Moment now) override {
+  void put_call(const Step& step, CallTime now) override {
     open_waiting();
     waiting_ = {step, now};
   }
 
-  void put_return(const Step& step, Moment now, const Cost& cost) override {
+  void put_return(const Step& step, CallTime now, const Cost& cost) override {
     if (waiting_ && waiting_->step.track == step.track) {
       begin_line(waiting_->step, waiting_->moment, &cost);
       waiting_.reset();
@@ -63,7 +63,7 @@ class TextCallListing final : public CallListing {
     out_ << "\n";
   }
 
-  void put_gap(const Step& step, Moment now, const Fault& fault) override {
+  void put_gap(const Step& step, CallTime now, const Fault& fault) override {
     open_waiting();
     begin_line(step, now, nullptr);
     out_ << palette_.red << "!! " << explain(fault) << palette_.plain << "\n";
@@ -107,7 +107,7 @@ class TextCallListing final : public CallListing {
     return names_[id];
   }
 
-  void begin_line(const Step& step, Moment now, const Cost* cost) {
+  void begin_line(const Step& step, CallTime now, const Cost* cost) {
     const std::optional<uint64_t> time = nanoseconds(now, step.source);
     const std::string_view unit = time                            ? "ns"
                                   : now.unit == TimeUnit::kTicks  ? "ticks"
@@ -127,7 +127,7 @@ class TextCallListing final : public CallListing {
     close_column(cost != nullptr ? put_grouped_before(at, cost->instructions) : at, false,
                  kCostWidth);
     if (!unit.empty()) {
-      const Moment duration = cost != nullptr ? cost->duration : Moment{};
+      const CallTime duration = cost != nullptr ? cost->duration : CallTime{};
       const uint64_t value = cost != nullptr ? cost->nanoseconds.value_or(duration.value) : 0;
       close_column(duration.unit != TimeUnit::kNone ? put_grouped_before(at, value) : at,
                    duration.interpolated, kCostWidth);

@@ -61,12 +61,12 @@ TEST(Clock, NeverGoesBack) {
 
 TEST(Clock, HoldsABoundedNumberOfRecords) {
   struct Consumer {
-    void timed(size_t record, Moment moment) {
+    void timed(size_t record, CallTime moment) {
       in_order &= record == count++ && moment.value >= last.value;
       last = moment;
     }
     size_t count = 0;
-    Moment last;
+    CallTime last;
     bool in_order = true;
   } consumer;
   using Clock = CallClock<size_t, Consumer>;

@@ -10,7 +10,7 @@ namespace unspool::test {
 namespace {
 
 constexpr size_t kPtmReturnStack = 15;
-constexpr unsigned kIrq = 14;
+constexpr unsigned kEtm3Irq = 14;
 
 // How many groups of seven bits hold all that differs.
 unsigned groups(uint64_t difference) {
@@ -104,7 +104,7 @@ void Etm3Writer::exception(const ArmStep& step) {
       options_.cancels && ++exceptions_ % 2 == 0 && step.address != ArmStep::kTailChain;
   if (cancel) atom(true, 1);
   flush_atoms();
-  unsigned number = kIrq;
+  unsigned number = kEtm3Irq;
   if (options_.m_profile)
     number = step.interrupt == 0 ? 8 : step.interrupt + (step.interrupt < 8 ? 0 : 16);
   put_address({step.next, step.next_isa}, true);
@@ -214,7 +214,7 @@ void PtmWriter::run(const ArmStep& step, uint32_t cycles, std::span<const Data> 
 void PtmWriter::exception(const ArmStep& step) {
   update_waypoint();
   put_address({step.next, step.next_isa}, true);
-  put(kIrq << 1);
+  put(kEtm3Irq << 1);
   put_cycles();
 }
 

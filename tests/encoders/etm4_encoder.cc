@@ -11,7 +11,7 @@ constexpr size_t kReturnStackEntries = 15;
 // Exception types.
 constexpr uint16_t kDebugHalt = 0x01;
 constexpr uint16_t kCall = 0x02;
-constexpr uint16_t kIrq = 0x0e;
+constexpr uint16_t kEtm4Irq = 0x0e;
 constexpr uint16_t kSvcM = 0x0b;
 constexpr uint16_t kDebugHaltM = 0x18;
 
@@ -132,7 +132,7 @@ void Etm4Encoder::exception(uint16_t type) {
 }
 
 void Etm4Encoder::enter(const ArmStep& step) {
-  exception(options_.m_profile ? interrupt_type_m(step.interrupt) : kIrq);
+  exception(options_.m_profile ? interrupt_type_m(step.interrupt) : kEtm4Irq);
   pc_ = with_isa(step.next, step.next_isa);
   after_p0_ = target_due_ = true;
   if (exception_depth_++ != 0 || options_.m_profile) return;

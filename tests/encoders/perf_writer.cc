@@ -17,7 +17,7 @@ constexpr uint32_t kAuxtraceInfo = 70;
 constexpr uint32_t kAuxtrace = 71;
 constexpr unsigned kTimeShift = 31;
 constexpr uint64_t kTimeMultiplier = uint64_t{1} << 30;
-constexpr unsigned kCpus = 8;
+constexpr unsigned kMachineCpus = 8;
 
 Packed with_header(uint32_t type, uint16_t misc, const Packed& body) {
   return Packed().u32(type).u16(misc).u16(8 + body.bytes.size()).raw(body.bytes);
@@ -210,7 +210,7 @@ std::map<unsigned, Packed> PerfWriter::features() const {
   if (!build_ids_.bytes.empty()) all[2] = build_ids_;
   all[4] = counted("0.0-test");
   all[6] = counted(options_.architecture);
-  all[7].u32(kCpus).u32(kCpus);
+  all[7].u32(kMachineCpus).u32(kMachineCpus);
   if (options_.architecture == "x86_64") all[9] = counted("GenuineIntel,6,158,13");
   all[12].u32(1).u32(sizeof(perf_event_attr)).raw(attribute().bytes).u32(1);
   all[12].raw(counted(event_ + (options_.kernel ? "" : "u")).bytes).u64(kEventId);

@@ -26,7 +26,7 @@ class Axis {
   Axis(const Capture& capture, const TimelineInput& input);
 
   // It never falls on a track. With neither clock nor instructions, it `counts` events.
-  [[nodiscard]] int64_t place(const Progress& at, const Moment& moment, bool counts) {
+  [[nodiscard]] int64_t place(const Progress& at, const CallTime& moment, bool counts) {
     Source& source = sources_[at.source];
     if (at.track >= tracks_.size()) tracks_.resize(at.track + 1);
     Thread& track = tracks_[at.track];
@@ -73,7 +73,7 @@ class Axis {
     uint64_t instructions = 0;
   };
 
-  static uint64_t nanoseconds(const Moment& moment, uint64_t rate) {
+  static uint64_t nanoseconds(const CallTime& moment, uint64_t rate) {
     if (rate == 0) return moment.value;
     return static_cast<uint64_t>(std::min<__uint128_t>(moment.nanoseconds(rate), kLatest));
   }

@@ -15,14 +15,14 @@ uint32_t Placer::first_lane(uint32_t track) {
   return lanes_[track];
 }
 
-[[gnu::noinline]] void Placer::draw(const Step& step, const Moment& moment) {
+[[gnu::noinline]] void Placer::draw(const Step& step, const CallTime& moment) {
   const Marker::When when{step.at.source, axis_.place(step.at, moment, !cues_.front().is_gap),
                           moment.interpolated};
   for (uint32_t i = 0; i < step.value; ++i, cues_.pop_front())
     marker_.draw(std::move(cues_.front()), when, first_lane(step.at.track) + 1);
 }
 
-void Placer::timed(const Step& step, const Moment& moment) {
+void Placer::timed(const Step& step, const CallTime& moment) {
   if (step.kind == Step::Kind::kCues) return draw(step, moment);
   const Progress& at = step.at;
   const int64_t time = axis_.place(at, moment, false);

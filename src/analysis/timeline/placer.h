@@ -48,12 +48,12 @@ class Placer {
   void name_track(uint32_t track, const std::string& group, const std::string& title);
 
   // For the clock.
-  void timed(const Step& step, const Moment& moment);
+  void timed(const Step& step, const CallTime& moment);
 
  private:
   // Each track has two: for its calls, and then for its events.
   [[nodiscard]] uint32_t first_lane(uint32_t track);
-  void draw(const Step& step, const Moment& moment);
+  void draw(const Step& step, const CallTime& moment);
 
   Record& record_;
   uint32_t first_function_;

@@ -79,8 +79,8 @@ void add_class(Node classes, const FileCoverage& file, const std::string& path) 
   for (const LineCoverage& line : file.lines) add_line(lines, line);
 }
 
-struct Writer final : pugi::xml_writer {
-  explicit Writer(Sink& to) : sink(to) {}
+struct SinkWriter final : pugi::xml_writer {
+  explicit SinkWriter(Sink& to) : sink(to) {}
   void write(const void* data, size_t size) override {
     sink.write({static_cast<const char*>(data), size});
   }
@@ -124,7 +124,7 @@ void write_coverage_cobertura(const Coverage& coverage, Sink& sink) {
     }
     set_rates(package, sum);
   }
-  Writer writer(sink);
+  SinkWriter writer(sink);
   document.save(writer, " ");
 }
 

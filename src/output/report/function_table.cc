@@ -133,7 +133,7 @@ class Tabulator {
   [[nodiscard]] uint64_t in_unit(CostKind kind, uint64_t value) const {
     if (kind != CostKind::kTime || rate_ == 0) return value;
     return static_cast<uint64_t>(
-        std::min<__uint128_t>(Moment{value}.nanoseconds(rate_), UINT64_MAX));
+        std::min<__uint128_t>(CallTime{value}.nanoseconds(rate_), UINT64_MAX));
   }
 
   void add_measure(Measure measure, const std::function<uint64_t(const FunctionProfile&)>& value) {

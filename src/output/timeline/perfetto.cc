@@ -37,7 +37,7 @@ constexpr Tag kBool = 2, kUint = 3, kString = 6, kPointer = 7, kName = 10;
 }
 
 constexpr uint64_t kSequence = 1;
-constexpr uint64_t kInterpolated = 1;  // a category's iid
+constexpr uint64_t kInterpolatedIid = 1;  // a category's iid
 
 void annotate(const Field& field, Message& parent) {
   Message message(parent, event::kAnnotations);
@@ -74,7 +74,7 @@ class PerfettoWriter {
   void write() {
     put([](Message& message) {
       message.add_uint32(packet::kFlags, packet::kStateCleared);
-      intern(message, interned::kCategories, kInterpolated, "interpolated");
+      intern(message, interned::kCategories, kInterpolatedIid, "interpolated");
     });
     // Rows have the low numbers, which take one byte.
     const uint64_t first_group = sheet_.rows.size() + 1;
@@ -172,7 +172,7 @@ class PerfettoWriter {
     at = put_number(inner, event::kType, name != 0 ? event::kSliceBegin : event::kSliceEnd);
     at = put_number(at, event::kTrackUuid, uuid);
     if (name != 0) at = put_number(at, event::kNameIid, name);
-    if (interpolated) at = put_number(at, event::kCategoryIids, kInterpolated);
+    if (interpolated) at = put_number(at, event::kCategoryIids, kInterpolatedIid);
     close_message(inner, at);
     close_message(outer, at);
     sink_.commit(at);
@@ -192,7 +192,7 @@ class PerfettoWriter {
     const event::Type type = detail.mark->is_instant() ? event::kInstant : event::kSliceBegin;
     put_event(bar.start, uuid, type, [&](Message& message) {
       message.add_string(event::kName, printable(detail.mark->name));
-      if (bar.interpolated) message.add_uint64(event::kCategoryIids, kInterpolated);
+      if (bar.interpolated) message.add_uint64(event::kCategoryIids, kInterpolatedIid);
       if (detail.arrow_in != 0) message.add_fixed64(event::kTerminatingFlowIds, detail.arrow_in);
       if (detail.arrow_out != 0) message.add_fixed64(event::kFlowIds, detail.arrow_out);
       for (const Field& field : detail.mark->fields) annotate(field, message);

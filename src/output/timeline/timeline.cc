@@ -74,14 +74,14 @@ class Gauge {
 
   // If they are sure to be too many, a guess will do, and takes far less memory.
   [[nodiscard]] uint64_t with_all_calls(size_t marks) {
-    constexpr size_t kSample = 16;
+    constexpr size_t kOneIn = 16;
     const size_t calls = record_.calls.size();
     const uint64_t base = measure(0, marks);
-    if (calls < kSample || (calls == record_.calls.seen() &&
-                            base + calls * writer_.least_call_bytes <= budget_ + kNoteBytes))
+    if (calls < kOneIn || (calls == record_.calls.seen() &&
+                           base + calls * writer_.least_call_bytes <= budget_ + kNoteBytes))
       return measure(calls, marks);
-    const uint64_t some = std::max(measure(calls / kSample, marks), base);
-    return std::max(base + (some - base) * kSample, budget_ + 1);
+    const uint64_t some = std::max(measure(calls / kOneIn, marks), base);
+    return std::max(base + (some - base) * kOneIn, budget_ + 1);
   }
 
  private:

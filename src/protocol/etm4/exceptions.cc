@@ -7,7 +7,7 @@
 namespace unspool::etm4 {
 namespace {
 
-constexpr std::array kNames =
+constexpr std::array kExceptionNames =
     std::to_array<const char*>({"PE reset", "Debug halt", "Call", "Trap", "System error", nullptr,
                                 "Instruction debug", "Data debug", nullptr, nullptr, "Alignment",
                                 "Instruction fault", "Data fault", nullptr, "IRQ", "FIQ"});
@@ -31,7 +31,7 @@ const char* name_m(uint64_t type) {
 
 const char* exception_name(Profile profile, uint64_t type) {
   if (profile == Profile::kM) return name_m(type);
-  return type < kNames.size() ? kNames[type] : nullptr;
+  return type < kExceptionNames.size() ? kExceptionNames[type] : nullptr;
 }
 
 }  // namespace unspool::etm4

@@ -23,7 +23,7 @@ const char* item_name(const Header& header) {
 }
 
 Field single_value(const Header& header, uint64_t value) {
-  constexpr unsigned kMkSync = 4;
+  constexpr unsigned kMkSyncGroup = 4;
   switch (header.item_class()) {
     case Class::kCcb:
       return field::hex("ccb_offset", value);
@@ -32,7 +32,7 @@ Field single_value(const Header& header, uint64_t value) {
     case Class::kFrameNum:
       return field::decimal("frame", value);
     default:
-      const bool is_clock = header.group() == kMkSync && header.token() != 0;
+      const bool is_clock = header.group() == kMkSyncGroup && header.token() != 0;
       return is_clock ? field::decimal("value", value) : field::hex("value", value);
   }
 }

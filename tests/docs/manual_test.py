@@ -19,6 +19,7 @@ PAGES = {
     for pattern in ("README.md", "CHANGELOG.md", "docs/*.md", "samples/*.md")
     for path in sorted(ROOT.glob(pattern))
 }
+INSTALLED = ("README.md", "CHANGELOG.md", "docs", "examples", "samples")
 SOCKET = re.compile(r"\b(tcp|unix|listen):\S*")
 
 
@@ -157,15 +158,23 @@ class Reference(unittest.TestCase):
             with self.subTest(command=name):
                 self.assertEqual(words - named, set())
 
-    def test_links_resolve(self) -> None:
+    def test_links_resolve_where_it_is_installed_too(self) -> None:
         for path, page in PAGES.items():
             for link in pages.relative_links(page):
                 file, _, anchor = link.partition("#")
                 target = (path.parent / file).resolve() if file else path
                 with self.subTest(page=path.name, link=link):
                     self.assertTrue(target.exists())
+                    self.assertIn(target.relative_to(ROOT).parts[0], INSTALLED)
                     if anchor:
                         self.assertIn(anchor, pages.anchors(target.read_text()))
+
+    def test_paths_in_the_source_exist(self) -> None:
+        in_source = re.compile(r"(src|include|tests|fuzz|bench)/[a-z\d_./-]+")
+        for path, page in PAGES.items():
+            for span in filter(in_source.fullmatch, pages.spans(page)):
+                with self.subTest(page=path.name, path=span):
+                    self.assertTrue((ROOT / span).exists())
 
     def test_the_readme_lists_each_page(self) -> None:
         links = pages.relative_links(PAGES[ROOT / "README.md"])

@@ -2,6 +2,8 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <string_view>
+#include <vector>
 
 namespace unspool::cli {
 namespace {
@@ -52,6 +54,11 @@ Command* parse_arguments(std::span<const std::unique_ptr<Command>> commands, int
   app.footer("`unspool COMMAND --help` has a command's options, and examples.");
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.get_formatter()->label("REQUIRED", "");
+  std::vector<const char*> words(argv, argv + argc);
+  if (argc > 1 && std::string_view(argv[1]) == "help") {
+    words.erase(words.begin() + 1);
+    words.push_back("--help");
+  }
   std::vector<std::string> names;
   for (const auto& command : commands) {
     const Usage usage = command->usage();
@@ -60,7 +67,7 @@ Command* parse_arguments(std::span<const std::unique_ptr<Command>> commands, int
   }
   const std::string choices = "the commands are " + CLI::detail::join(names, ", ");
   try {
-    app.parse(argc, argv);
+    app.parse(argc, words.data());
   } catch (const CLI::Success& request) {
     app.exit(request);
     return nullptr;

@@ -27,14 +27,16 @@ std::string tool_names() {
 class Compat final : public Command {
  public:
   Usage usage() override {
+    Option chosen{"TOOL", "TOOL", "The program, and after it its own arguments",
+                  [](const std::string&) { throw UsageError("the tools are " + tool_names()); }};
+    for (const Tool& tool : kTools) chosen.choices.emplace_back(tool.name);
     return {
         "compat",
         "The flags and output of another program: " + tool_names(),
         {"unspool compat trc_pkt_lister -ss_dir snapshot/ -decode -logstdout",
          "unspool compat qemu-etrace -t run.etrace -e app.elf --coverage-format lcov -c app.info",
          "ln -s unspool trc_pkt_lister && ./trc_pkt_lister -help"},
-        {{"TOOL", "TOOL", "The program, and after it its own arguments",
-          [](const std::string&) { throw UsageError("the tools are " + tool_names()); }}}};
+        {chosen}};
   }
 
   Status run() override { return Status::kUsage; }

@@ -77,7 +77,13 @@ std::string bash_completion(std::span<const Usage> usages) {
     std::string names = "--help";
     std::string values;
     for (const Option& option : usage.options) {
-      if (is_positional(option)) continue;
+      if (is_positional(option)) {
+        // One that is a choice of words comes straight after the command's name.
+        if (!option.choices.empty())
+          values += fmt::format("        {}) [[ $word == -* ]] || {{ {}return 0; }} ;;\n",
+                                usage.name, bash_action(option));
+        continue;
+      }
       names += " " + absl::StrReplaceAll(option.names, {{",", " "}});
       if (option.value.empty()) continue;
       values += fmt::format("        {}) {}return 0 ;;\n",

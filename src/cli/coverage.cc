@@ -79,7 +79,7 @@ class CoverageCommand final : public Command {
         "coverage",
         "Which functions, lines and branches ran",
         {"unspool coverage snapshot/",
-         "unspool coverage tests/*.etrace --elf firmware.elf --format lcov -o coverage.info",
+         "unspool coverage traces/*.trace --format lcov -o coverage.info",
          "unspool coverage perf.data --include src --exclude '*_test.c' --fail-under 80"},
         request_.options(
             {format_option(kCoverageFormats, format_),

@@ -56,7 +56,7 @@ class Decode final : public Command {
             flag_option("-d,--disassemble", "Show each instruction", listing_.disassemble),
             flag_option("-s,--source", "Show source lines and inlined calls", listing_.source),
             text_option("--around", "WHAT",
-                        "Only what led to a SYMBOL, an ADDRESS, a fault or an exception, with the "
+                        "Only what led to a function, an address, `fault` or `exception`, with the "
                         "call stack",
                         around_),
             {"--hit", "N", "Which time it was reached: 1 is the first; the default is -1, the last",

@@ -31,7 +31,27 @@ Gaps, under \fB\-\-strict\fR
 Coverage is below \fB\-\-fail\-under\fR
 .TP
 5
-The runs differ, under \fBdiff \-\-exit\-code\fR
+The runs differ or cannot be compared, under \fBdiff \-\-exit\-code\fR
+.PP
+\fBrecord\fR exits with its program's status.
+)";
+
+constexpr const char* kEnvironmentSection = R"(.SH ENVIRONMENT
+.TP
+.B NO_COLOR
+If set, there is no colour unless \fB\-\-color always\fR is given
+.TP
+.B PERF_BUILDID_DIR
+A build\-ID cache of perf's, in which to look for code
+.TP
+.B QEMU_LD_PREFIX
+The default for \fBrecord \-\-sysroot\fR
+.TP
+.B TMPDIR
+Where a pipe's or a socket's trace is kept, if all of it is needed
+.TP
+.B UNSPOOL_ALLOW
+Directories, separated by colons, in which any file that a capture names may be read
 )";
 
 // It can start a line, and is copied from the page as it was typed.
@@ -84,7 +104,7 @@ std::string main_page(std::span<const Usage> usages) {
       ".SH COMMANDS\n";
   for (const Usage& usage : usages)
     page += fmt::format(".TP\n.BR unspool\\-{} (1)\n{}\n", usage.name, roff(usage.summary));
-  return page + kStatusSection +
+  return page + kStatusSection + kEnvironmentSection +
          ".SH SEE ALSO\nThe whole manual is in share/doc/unspool, under the same prefix as this "
          "page.\n";
 }

@@ -49,7 +49,7 @@ class ProfileCommand final : public Command {
                       UINT32_MAX, [this](uint64_t rows) { top_ = rows; })};
     for (Option& option : about_.options()) own.push_back(std::move(option));
     return {"profile",
-            "How many instructions each function ran, exactly",
+            "Where the instructions and the time went, counted exactly",
             {"unspool profile snapshot/", "unspool profile perf.data --inclusive --cost time",
              "unspool profile runs/*.trace --format pprof -o profile.pb.gz",
              "unspool profile trace.pt --elf program --format json -o profile.json"},

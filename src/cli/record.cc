@@ -74,7 +74,7 @@ class Record final : public Command {
         "record",
         "A trace without trace hardware, through QEMU",
         {"unspool record -- ./program --its-option && unspool profile unspool.trace",
-         "unspool record -o run.trace -- qemu-system-arm -M mps2-an385 -kernel firmware.elf"},
+         "unspool record -- qemu-system-arm -M mps2-an385 -nographic -kernel firmware.elf"},
         {{"PROGRAM", "PATH", "After --: a Linux program and its arguments, or a QEMU and its own",
           [this](const std::string& word) { options_.command.push_back(word); }, true},
          text_option("-o,--output", "FILE", "Write the trace here, not to unspool.trace", output_),

@@ -1,10 +1,12 @@
 #include "cli/request.h"
 
+#include <absl/strings/str_join.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "cli/options.h"
+#include "unspool/protocols.h"
 #include "unspool/text.h"
 
 namespace unspool::cli {
@@ -116,11 +118,18 @@ std::vector<Option> bare_options(OpenOptions& open) {
       throw UsageError("write NAME=VALUE, as in TRCCONFIGR=0x1001");
     open.settings[text.substr(0, equals)] = text.substr(equals + 1);
   };
+  // The library checks the value, so the words are only for the help and for completion.
+  const auto offering = [](Option option, const std::vector<std::string_view>& words) {
+    option.choices.assign(words.begin(), words.end());
+    option.help += ": " + absl::StrJoin(option.choices, ", ");
+    return option;
+  };
   return {
-      text_option("--protocol", "NAME", "What the bytes are: etm4, ete, itm, pt, ...",
-                  open.protocol),
-      text_option("--framing", "NAME", "Their CoreSight framing, if it is not found rightly",
-                  open.framing),
+      offering(text_option("--protocol", "NAME", "What the bytes are", open.protocol),
+               protocol_names()),
+      offering(text_option("--framing", "NAME", "Their CoreSight framing, if it is misjudged",
+                           open.framing),
+               {"none", "memory", "tpiu", "dstream", "unsynced"}),
       {"--set", "NAME=VALUE", "A register or setting of the trace unit; repeatable", take_setting,
        true},
   };
@@ -144,7 +153,7 @@ std::vector<Option> Request::options(std::vector<Option> own, Inputs inputs) {
   };
   add("Options",
       {{"INPUT", "PATH",
-        "A trace file, a snapshot directory, - for standard input, unix:PATH, "
+        "A trace file or directory, - for standard input, unix:PATH, "
         "tcp:HOST:PORT or listen:PATH",
         take_input, inputs == Inputs::kSeveral},
        text_option("-o,--output", "FILE", "Write the result here, not to standard output", output),

@@ -1,7 +1,7 @@
 #include "protocol/registry.h"
 
 #include <absl/strings/ascii.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <vector>
 
@@ -15,6 +15,7 @@
 #include "protocol/stm/stm.h"
 #include "protocol/ttrace/ttrace.h"
 #include "unspool/error.h"
+#include "unspool/protocols.h"
 
 namespace unspool {
 
@@ -28,17 +29,22 @@ std::span<const ProtocolType> protocol_types() {
   return kTypes;
 }
 
-const ProtocolType& protocol_type(std::string_view name) {
-  const std::string wanted = absl::AsciiStrToLower(std::string(name));
-  std::string known;
-  for (const ProtocolType& type : protocol_types()) {
-    if (type.name == wanted) return type;
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", type.name);
-  }
+std::vector<std::string_view> protocol_names() {
+  std::vector<std::string_view> names;
+  for (const ProtocolType& type : protocol_types()) names.push_back(type.name);
   // QEMU's forms are not in the table, as settings alone cannot make their protocols. Each needs a
   // survey of its file for the guest, its CPUs and its code, so capture/qemu makes them.
-  known += ", etrace, qemu-log, qemu-simple, ascii-hex";
-  throw Error({"", fmt::format("there is no protocol \"{}\"", name), "use one of " + known});
+  names.insert(names.end(), {"etrace", "qemu-log", "qemu-simple", "ascii-hex"});
+  return names;
+}
+
+const ProtocolType& protocol_type(std::string_view name) {
+  const std::string wanted = absl::AsciiStrToLower(std::string(name));
+  for (const ProtocolType& type : protocol_types()) {
+    if (type.name == wanted) return type;
+  }
+  throw Error({"", fmt::format("there is no protocol \"{}\"", name),
+               fmt::format("use one of {}", fmt::join(protocol_names(), ", "))});
 }
 
 }  // namespace unspool

@@ -147,6 +147,18 @@ class Reference(unittest.TestCase):
         for name in commands():
             self.assertIn(name, [arguments[0] for arguments in examples_in_help(name)])
 
+    def test_help_is_a_command_too(self) -> None:
+        self.assertEqual(run(["help"], ROOT), (0, help_of()))
+        self.assertEqual(run(["help", "decode"], ROOT), (0, help_of("decode")))
+
+    def test_help_and_manual_have_each_protocol_and_framing(self) -> None:
+        for page, wrong in (("support.md", "x"), ("coresight.md", "etm4 --framing x")):
+            _, message = run(f"decode {SAMPLE}/trace.bin --protocol {wrong}".split(), ROOT)
+            (known,) = re.findall(r"use one of (.*)", message)
+            self.assertIn(f": {known}\n", help_of("decode"))
+            spans = pages.spans(PAGES[ROOT / "docs" / page])
+            self.assertEqual(set(known.split(", ")) - set(spans), set())
+
     def test_it_names_each_command_option_and_format(self) -> None:
         code = " ".join(pages.spans(PAGES[ROOT / "docs/commands.md"]))
         named = set(re.findall(r"[\w.-]+", code))

@@ -135,6 +135,8 @@ TEST_F(InstalledLarge, ManPagesAndCompletionHaveEveryOption) {
   EXPECT_EQ(complete({"dec"}), "decode\n");
   EXPECT_EQ(complete({"coverage", "-f", "c"}), "cobertura\n");
   EXPECT_EQ(complete({"decode", "--color", "=", "n"}), "never\n");
+  EXPECT_EQ(complete({"decode", "--protocol", "etm"}), "etm4 etm3\n");
+  EXPECT_EQ(complete({"compat", "trc"}), "trc_pkt_lister\n");
   EXPECT_EQ(complete({"record", "--", "program", "--o"}), "\n");
 
   const std::string zsh = prefix_ + "/share/zsh/site-functions/_unspool";

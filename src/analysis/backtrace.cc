@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "analysis/call_tracker.h"
-#include "engine/chronology.h"
-#include "engine/cursor_state.h"
+#include "engine/seek/chronology.h"
+#include "engine/seek/cursor_state.h"
 
 namespace unspool {
 namespace {
@@ -175,9 +175,9 @@ class Unwinder final : public CallObserver {
     if (!entrance) return std::nullopt;
     for (auto [index, number] = *entrance; index < trail_.cells(); ++index) {
       const std::shared_ptr<const Cell> cell = trail_.cell(index);
-      const Station spot = find_spot(cell->elements(), number);
+      const Station station = find_station(cell->elements(), number);
       if (number < cell->instructions)
-        return course_.in_window({index, spot.element, spot.instruction});
+        return course_.in_window({index, station.element, station.instruction});
       number -= cell->instructions;
     }
     return std::nullopt;

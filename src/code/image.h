@@ -35,7 +35,7 @@ class Image {
   // As CodeMap::map_elf maps them. Throws Error.
   [[nodiscard]] std::vector<ElfSegment> loadable_parts(bool has_address) const;
 
-  // These three are safe to use from several threads. `address` is in `mapping`.
+  // These are safe to use from several threads. `address` is in `mapping`.
   [[nodiscard]] uint64_t symbol_reach(uint64_t offset) const;
   [[nodiscard]] std::optional<Symbol> symbol(const MappingInfo& mapping, uint64_t address,
                                              bool as_perf = false) const;

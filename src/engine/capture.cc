@@ -4,11 +4,11 @@
 
 #include "capture/live/live_input.h"
 #include "capture/open.h"
-#include "engine/count_listed.h"
-#include "engine/filter.h"
 #include "engine/live_stream.h"
 #include "engine/merge.h"
 #include "engine/pass.h"
+#include "engine/seek/count_listed.h"
+#include "engine/seek/filter.h"
 
 namespace unspool {
 

@@ -8,13 +8,7 @@ namespace unspool {
 
 LiveStream::LiveStream(std::shared_ptr<const CaptureData> capture, const ReadOptions& options,
                        bool counting)
-    : job_{std::move(capture),
-           {options.time && !counting, options.packets && !counting, options.tuning.careful},
-           options.tuning,
-           1,
-           counting,
-           {},
-           options.targets},
+    : job_(std::move(capture), options, counting),
       before_waiting_(options.before_waiting),
       worker_(job_),
       ledger_(job_.capture->code),

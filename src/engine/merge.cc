@@ -30,10 +30,6 @@ ReadOptions with_time(ReadOptions options, bool needed) {
   return options;
 }
 
-bool gives_turn(const Element& element) {
-  return is_timestamp(element) && !element.time().attached;
-}
-
 // One source's elements, with a view past the end of the current batch.
 class Lane {
  public:

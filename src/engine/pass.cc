@@ -26,6 +26,14 @@ unsigned thread_count(const ReadOptions& options, uint64_t bytes) {
   return static_cast<unsigned>(std::clamp<uint64_t>(threads, 1, kMostThreads));
 }
 
+Job shared_job(std::shared_ptr<const CaptureData> capture, const ReadOptions& options,
+               bool counting, std::vector<Portion> portions) {
+  Job job(std::move(capture), options, counting);
+  job.threads = thread_count(options, total_bytes(portions));
+  job.portions = std::move(portions);
+  return job;
+}
+
 std::vector<std::vector<uint32_t>> make_lanes(const CaptureData& capture, bool lane_per_source) {
   std::vector<std::vector<uint32_t>> lanes(lane_per_source ? capture.sources.size() : 1);
   for (uint32_t source = 0; source < capture.sources.size(); ++source) {
@@ -48,13 +56,7 @@ std::vector<Portion> whole_portions(const CaptureData& capture) {
 Pass::Pass(std::shared_ptr<const CaptureData> capture, const ReadOptions& options, bool counting,
            bool lane_per_source, std::vector<Portion> portions)
     : total_bytes_(total_bytes(portions)),
-      job_{std::move(capture),
-           {options.time && !counting, options.packets && !counting, options.tuning.careful},
-           options.tuning,
-           thread_count(options, total_bytes_),
-           counting,
-           std::move(portions),
-           options.targets},
+      job_(shared_job(std::move(capture), options, counting, std::move(portions))),
       progress_(options.progress),
       ledger_(job_.capture->code),
       scheduler_(job_, make_lanes(*job_.capture, lane_per_source)) {

@@ -15,9 +15,18 @@ constexpr uint64_t kFirstSettle = 128;
 constexpr uint64_t kLongestSettle = 32 << 10;
 constexpr uint64_t kLongestSearch = 1 << 20;
 constexpr uint64_t kSearchStep = 2 << 10;
-constexpr uint64_t kLongestSync = 64;
 
 }  // namespace
+
+std::optional<uint64_t> first_sync(const Recording& recording, uint64_t from, uint64_t to,
+                                   ChunkStorage& storage) {
+  constexpr uint64_t kLongestSync = 64;
+  const Chunk chunk =
+      recording.bytes->read(from, std::min(to + kLongestSync, recording.bytes->end()), storage);
+  const std::optional<size_t> index = recording.protocol->find_sync(chunk);
+  if (!index || chunk.offset(*index) >= to) return std::nullopt;
+  return chunk.offset(*index);
+}
 
 Splitter::Splitter(const Job& job, const std::vector<uint32_t>& sources)
     : job_(job),
@@ -68,9 +77,7 @@ void Splitter::rejected() {
 std::optional<uint64_t> Splitter::find_sync(const Recording& recording, uint64_t from,
                                             uint64_t limit) {
   for (; from < limit; from += kSearchStep) {
-    const uint64_t to = std::min(from + kSearchStep + kLongestSync, recording.bytes->end());
-    const Chunk chunk = recording.bytes->read(from, to, storage_);
-    if (const auto index = recording.protocol->find_sync(chunk)) return chunk.offset(*index);
+    if (const auto sync = first_sync(recording, from, from + kSearchStep, storage_)) return sync;
   }
   return std::nullopt;
 }

@@ -23,6 +23,10 @@ struct Segment {
   [[nodiscard]] bool last() const { return end == portion->end; }
 };
 
+// The offset of the first sync point that starts in [from, to), which is a few kilobytes.
+[[nodiscard]] std::optional<uint64_t> first_sync(const Recording& recording, uint64_t from,
+                                                 uint64_t to, ChunkStorage& storage);
+
 // Cuts some sources' recordings into segments, one after the other, and learns what size suits.
 class Splitter {
  public:

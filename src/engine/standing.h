@@ -12,6 +12,11 @@ namespace unspool {
   return element.kind() == ElementKind::kTime && element.time().kind == TimeKind::kTimestamp;
 }
 
+// Whether sources are merged by it: a timestamp that came in a packet of its own.
+[[nodiscard]] inline bool gives_turn(const Element& element) {
+  return is_timestamp(element) && !element.time().attached;
+}
+
 // Whether it is given only to those who ask for time.
 [[nodiscard]] inline bool tells_of_time(const Element& element) {
   return element.kind() == ElementKind::kTime || is_time_lapse(element);
@@ -21,7 +26,7 @@ namespace unspool {
 struct Standing {
   std::optional<Context> context;
   std::optional<Time> time;                // the latest timestamp
-  uint64_t merge_time = 0;                 // the latest that came in a packet of its own
+  uint64_t merge_time = 0;                 // the latest that gives_turn()
   bool flowing = false;                    // a Range has come since the last Boundary
   std::optional<Boundary> start_of_trace;  // that no Range has followed yet
 
@@ -37,7 +42,7 @@ struct Standing {
       context = element.context();
     } else if (is_timestamp(element)) {
       time = element.time();
-      if (!time->attached) merge_time = time->value;
+      if (gives_turn(element)) merge_time = time->value;
     } else if (is_time_lapse(element)) {
       time.reset();
     } else if (element.kind() == ElementKind::kBoundary) {

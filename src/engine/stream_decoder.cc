@@ -41,12 +41,12 @@ class [[gnu::visibility("hidden")]] StreamDecoder::Impl {
   explicit Impl(const StreamOptions& options)
       : setup_(stream_setup(options)),
         supplied_(options.read_code),
-        job_{.capture = data_,
-             .options = {options.time && !options.counting, options.packets && !options.counting,
-                         options.tuning.careful},
-             .tuning = options.tuning,
-             .counting = options.counting,
-             .targets = options.targets},
+        job_(data_,
+             {.time = options.time,
+              .packets = options.packets,
+              .targets = options.targets,
+              .tuning = options.tuning},
+             options.counting),
         earlier_(options.targets) {
     if (options.read_code) data_->code.map_supplied(supplied_);
     map_images(options.open, data_->code);

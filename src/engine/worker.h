@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "capture/capture_data.h"
 #include "engine/feed.h"
 #include "flow/tally.h"
+#include "unspool/options.h"
 
 namespace unspool {
 
@@ -21,13 +23,21 @@ struct Portion {
 
 // What one pass over a capture is to do.
 struct Job {
+  // For one thread, and with no portions. Counting has no use for time or packets.
+  Job(std::shared_ptr<const CaptureData> of, const ReadOptions& wanted, bool counts)
+      : capture(std::move(of)),
+        options{wanted.time && !counts, wanted.packets && !counts, wanted.tuning.careful},
+        tuning(wanted.tuning),
+        counting(counts),
+        targets(wanted.targets && counts) {}
+
   std::shared_ptr<const CaptureData> capture;
   DecodeOptions options;
   Tuning tuning;
+  bool counting;
+  bool targets;
   unsigned threads = 1;
-  bool counting = false;
   std::vector<Portion> portions;  // what is to be decoded: each source's in order
-  bool targets = false;           // when counting
 };
 
 // One thread's caches, and its share of the counts.

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "capture/selection.h"
-#include "engine/cut.h"
-#include "engine/shown_gaps.h"
+#include "engine/seek/cut.h"
+#include "engine/seek/shown_gaps.h"
 #include "output/json.h"
 #include "output/put.h"
 #include "output/style.h"

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "capture/capture_data.h"
-#include "engine/filter.h"
+#include "engine/seek/filter.h"
 
 namespace unspool::replay {
 namespace {

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "analysis/profile/shortcuts.h"
-#include "engine/filter.h"
 #include "engine/merge.h"
 #include "engine/pass.h"
+#include "engine/seek/filter.h"
 
 namespace unspool::profile {
 

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "code/isa/classifiers.h"
+
 namespace unspool {
 namespace {
 
@@ -98,7 +100,7 @@ std::optional<Transfer> transfer_of(Isa isa, Bytes bytes) {
   if (isa == Isa::kA32 && bytes.size() >= 4) return a32(load<uint32_t>(bytes.data()));
   if (isa != Isa::kT32 || bytes.size() < 2) return std::nullopt;
   const auto first = load<uint16_t>(bytes.data());
-  if (bits(first, 15, 11) < 0b11101) return t32_narrow(first);
+  if (!is_thumb_wide(first)) return t32_narrow(first);
   if (bytes.size() < 4) return std::nullopt;
   return t32_wide(uint32_t{first} << 16 | load<uint16_t>(bytes.data() + 2));
 }

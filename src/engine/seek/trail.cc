@@ -1,7 +1,9 @@
-#include "engine/trail.h"
+#include "engine/seek/trail.h"
 
 #include <algorithm>
 #include <ranges>
+
+#include "engine/splitter.h"
 
 namespace unspool {
 namespace {
@@ -29,9 +31,7 @@ std::shared_ptr<const Cell> use_again(Cells& cells, uint64_t index) {
 }  // namespace
 
 Scout::Scout(std::shared_ptr<const CaptureData> capture, const ReadOptions& options)
-    : job{.capture = std::move(capture),
-          .options = {options.time, options.packets, options.tuning.careful},
-          .tuning = options.tuning} {}
+    : job(std::move(capture), options, false) {}
 
 Trail::Trail(Scout& scout, uint32_t source, bool retraces)
     : scout_(scout),
@@ -260,14 +260,9 @@ std::optional<std::pair<uint64_t, Trail::State>> Trail::converge(Entry earlier, 
 }
 
 std::optional<Trail::Entry> Trail::sync_in(uint64_t cell) {
-  constexpr uint64_t kLongestSync = 64;
   const Bounds at = bounds(cell);
-  const Recording& recording = recordings_[at.recording];
-  const Chunk chunk = recording.bytes->read(
-      at.begin, std::min(at.end + kLongestSync, recording.bytes->end()), scout_.storage);
-  const std::optional<size_t> index = recording.protocol->find_sync(chunk);
-  if (!index || chunk.offset(*index) >= at.end) return std::nullopt;
-  return Entry{cell, chunk.offset(*index)};
+  const auto sync = first_sync(recordings_[at.recording], at.begin, at.end, scout_.storage);
+  return sync ? std::optional(Entry{cell, *sync}) : std::nullopt;
 }
 
 // In that cell or the nearest before it, but after `floor`.

@@ -1,6 +1,6 @@
-#include <algorithm>
+#include "engine/seek/cell.h"
 
-#include "engine/trail.h"
+#include <algorithm>
 
 namespace unspool {
 namespace {

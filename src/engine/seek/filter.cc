@@ -1,9 +1,9 @@
-#include "engine/filter.h"
+#include "engine/seek/filter.h"
 
 #include <algorithm>
 
-#include "engine/flow_filter.h"
 #include "engine/merge.h"
+#include "engine/seek/flow_filter.h"
 
 namespace unspool {
 namespace {

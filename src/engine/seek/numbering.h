@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/pass.h"
-#include "engine/trail.h"
+#include "engine/seek/trail.h"
 
 namespace unspool {
 

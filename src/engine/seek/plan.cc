@@ -1,13 +1,13 @@
-#include "engine/plan.h"
+#include "engine/seek/plan.h"
 
 #include <algorithm>
 #include <deque>
 #include <queue>
 
 #include "capture/selection.h"
-#include "engine/chronology.h"
 #include "engine/merge.h"
-#include "engine/numbering.h"
+#include "engine/seek/chronology.h"
+#include "engine/seek/numbering.h"
 
 namespace unspool {
 namespace {
@@ -155,8 +155,7 @@ class Planner {
   // Where tracing starts, the merge goes by the next timestamp, which may be this cell's first.
   static uint64_t latest_before(const Cell& cell, uint64_t so_far) {
     for (const Element& element : cell.elements()) {
-      if (is_timestamp(element) && !element.time().attached)
-        return std::max(element.time().value, cell.before.merge_time);
+      if (gives_turn(element)) return std::max(element.time().value, cell.before.merge_time);
     }
     return so_far == UINT64_MAX ? cell.before.merge_time : so_far;
   }

@@ -1,7 +1,9 @@
+#include "engine/seek/course.h"
+
 #include <algorithm>
 
-#include "engine/cursor_state.h"
-#include "engine/filter.h"
+#include "engine/seek/cut.h"
+#include "engine/seek/filter.h"
 
 namespace unspool {
 namespace {
@@ -43,8 +45,8 @@ Mark Course::locate(uint64_t cell, uint64_t number) {
   for (; cell < trail.cells(); ++cell) {
     const std::shared_ptr<const Cell> here = trail.cell(cell);
     if (number < here->instructions) {
-      const Station spot = find_spot(here->elements(), number);
-      return {cell, spot.element, spot.instruction};
+      const Station station = find_station(here->elements(), number);
+      return {cell, station.element, station.instruction};
     }
     number -= here->instructions;
   }

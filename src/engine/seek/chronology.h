@@ -8,7 +8,7 @@
 #include <map>
 #include <optional>
 
-#include "engine/trail.h"
+#include "engine/seek/trail.h"
 
 namespace unspool {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/trail.h"
+#include "engine/seek/trail.h"
 
 namespace unspool {
 

@@ -1,4 +1,4 @@
-#include "engine/cut.h"
+#include "engine/seek/cut.h"
 
 #include <algorithm>
 
@@ -30,7 +30,7 @@ std::optional<Element> cut_data(const Element& element, uint32_t from, uint32_t 
   return Element(element.offset(), data);
 }
 
-Station find_spot(std::span<const Element> elements, uint64_t number) {
+Station find_station(std::span<const Element> elements, uint64_t number) {
   uint32_t index = 0;
   for (; index < elements.size(); ++index) {
     if (elements[index].kind() != ElementKind::kRange) continue;
@@ -40,9 +40,9 @@ Station find_spot(std::span<const Element> elements, uint64_t number) {
   return {index};
 }
 
-uint64_t instructions_before(std::span<const Element> elements, Station spot) {
-  uint64_t count = spot.instruction;
-  for (const Element& element : elements.first(spot.element)) {
+uint64_t instructions_before(std::span<const Element> elements, Station station) {
+  uint64_t count = station.instruction;
+  for (const Element& element : elements.first(station.element)) {
     if (element.kind() == ElementKind::kRange) count += element.range().count;
   }
   return count;

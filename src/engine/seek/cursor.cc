@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/chronology.h"
-#include "engine/cursor_state.h"
+#include "engine/seek/chronology.h"
+#include "engine/seek/cursor_state.h"
 
 namespace unspool {
 
@@ -75,8 +75,8 @@ bool Cursor::to_number(uint64_t number) {
   const auto [cell, before] = course.numbering.find(number);
   std::optional<Mark> mark;
   if (cell != course.trail.cells()) {
-    const Station spot = find_spot(course.trail.cell(cell)->elements(), number - before);
-    mark = course.in_window({cell, spot.element, spot.instruction});
+    const Station station = find_station(course.trail.cell(cell)->elements(), number - before);
+    mark = course.in_window({cell, station.element, station.instruction});
   }
   mark ? to(*mark) : to_end();
   return mark.has_value();
@@ -136,7 +136,7 @@ bool Cursor::step(Way way, const Passed& passed) {
 uint64_t Cursor::move(Way way, uint64_t instructions) {
   State& state = state_->loaded();
   const bool forward = way == Way::kForward;
-  const uint64_t before = instructions_before(state.elements(), state.spot());
+  const uint64_t before = instructions_before(state.elements(), state.station());
   // Of this piece's instructions, those that a step that way can reach.
   uint64_t ahead =
       forward ? state.piece.instructions - before - (state.count() != 0 ? 1 : 0) : before;
@@ -150,9 +150,9 @@ uint64_t Cursor::move(Way way, uint64_t instructions) {
     }
     ahead = state.piece.instructions;
   }
-  const Station spot = find_spot(
+  const Station station = find_station(
       state.elements(), forward ? state.piece.instructions - ahead + left - 1 : ahead - left);
-  state.mark = {state.mark.piece, spot.element, spot.instruction};
+  state.mark = {state.mark.piece, station.element, station.instruction};
   return instructions;
 }
 

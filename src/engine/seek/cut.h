@@ -28,15 +28,15 @@ struct Station {
 };
 
 // Before instruction `number` of those in `elements`; after them all if there are too few.
-[[nodiscard]] Station find_spot(std::span<const Element> elements, uint64_t number);
-[[nodiscard]] uint64_t instructions_before(std::span<const Element> elements, Station spot);
+[[nodiscard]] Station find_station(std::span<const Element> elements, uint64_t number);
+[[nodiscard]] uint64_t instructions_before(std::span<const Element> elements, Station station);
 
 struct Cutting {
   std::vector<Element> elements;
   std::vector<uint32_t> origins;  // the index that each had
 };
 
-// What lies between two spots. `space` is in force before the first of all `elements`.
+// What lies between two stations. `space` is in force before the first of all `elements`.
 [[nodiscard]] Cutting cut(const Code& code, SpaceId space, std::span<const Element> elements,
                           Station from, Station to);
 

@@ -1,13 +1,13 @@
-#include "engine/flow_filter.h"
+#include "engine/seek/flow_filter.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "engine/cut.h"
 #include "engine/live_stream.h"
 #include "engine/merge.h"
+#include "engine/seek/cut.h"
 
 namespace unspool {
 namespace {

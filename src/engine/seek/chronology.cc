@@ -1,4 +1,4 @@
-#include "engine/chronology.h"
+#include "engine/seek/chronology.h"
 
 #include <algorithm>
 #include <numeric>

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "engine/batch_stream.h"
-#include "engine/filter.h"
-#include "engine/plan.h"
-#include "engine/shown_gaps.h"
+#include "engine/seek/filter.h"
+#include "engine/seek/plan.h"
+#include "engine/seek/shown_gaps.h"
 
 namespace unspool {
 

@@ -18,27 +18,11 @@
 #include <optional>
 #include <vector>
 
-#include "engine/standing.h"
+#include "engine/seek/cell.h"
 #include "engine/worker.h"
-#include "flow/passage.h"
 #include "unspool/options.h"
 
 namespace unspool {
-
-// What the bytes of one cell give.
-struct Cell {
-  Output output;
-  Standing before;
-  uint64_t instructions = 0;
-  std::vector<uint32_t> contexts;  // the indices of its Context elements
-
-  [[nodiscard]] std::span<const Element> elements() const { return output.batch(0).elements; }
-  // Some ranges are still passages, which elements() leaves out, and `contexts` tells only how many
-  // there are. No cell that a Trail hands out is.
-  [[nodiscard]] bool folded() const { return !output.passages().empty(); }
-  // Works out the other members from `output`, and takes `standing` past it.
-  void summarise(Standing& standing);
-};
 
 // The caches with which one thread decodes cells, of any number of a capture's sources.
 struct Scout {

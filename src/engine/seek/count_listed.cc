@@ -1,6 +1,6 @@
-#include "engine/count_listed.h"
+#include "engine/seek/count_listed.h"
 
-#include "engine/filter.h"
+#include "engine/seek/filter.h"
 #include "flow/tally.h"
 
 namespace unspool {

@@ -1,4 +1,4 @@
-#include "engine/numbering.h"
+#include "engine/seek/numbering.h"
 
 #include <algorithm>
 #include <utility>

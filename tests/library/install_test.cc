@@ -115,6 +115,21 @@ TEST_F(InstalledLarge, ExportsThePublicInterfaceAlone) {
   output_of(link);
 }
 
+TEST_F(InstalledLarge, TheManualsLinksHold) {
+  size_t links = 0;
+  for (const auto& page : fs::recursive_directory_iterator(prefix_ + "/share/doc/unspool")) {
+    if (page.path().extension() != ".md") continue;
+    const std::string text = read_file(page.path());
+    for (size_t at = 0; (at = text.find("](", at)) != text.npos; ++links) {
+      at += 2;
+      const std::string target = text.substr(at, text.find_first_of("#)", at) - at);
+      EXPECT_TRUE(target.starts_with("http") || fs::exists(page.path().parent_path() / target))
+          << page.path().filename() << " links to " << target;
+    }
+  }
+  EXPECT_GT(links, 100U);
+}
+
 TEST_F(InstalledLarge, RecordFindsItsPlugin) {
   const std::string command = prefix_ + "/bin/unspool";
   const std::string trace = directory_ / "run.trace";

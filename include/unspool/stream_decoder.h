@@ -25,8 +25,9 @@ namespace [[gnu::visibility("default")]] unspool {
 
 class ProtocolSet;
 
-// Copies the code from `address` on, and returns how many bytes that was: 0 if there is none at
-// `address` itself. Its answers are remembered. It must not use the decoder.
+// Copies the code from `address` on, and returns how many bytes that was: 0 or -1 if there is none
+// at `address` itself. More than `into` holds is a std::out_of_range. A request stays within one
+// page of 4 KiB. Its answers are remembered. It must not use the decoder.
 using CodeCallback = std::function<size_t(uint64_t address, std::span<uint8_t> into)>;
 
 struct StreamOptions {

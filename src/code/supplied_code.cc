@@ -1,6 +1,8 @@
 #include "code/supplied_code.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <stdexcept>
 
 namespace unspool {
 
@@ -19,9 +21,12 @@ void SuppliedCode::fill(Page& page, uint64_t base, size_t from) {
   const size_t limit = std::min<uint64_t>(page.bytes.size(), UINT64_MAX - base);
   size_t end = from;
   while (end < limit) {
-    const size_t size = read_(base + end, std::span(page.bytes).subspan(end, limit - end));
-    // A count that cannot be is most likely a -1.
-    if (size == 0 || size > limit - end) break;
+    // A reader of memory may refuse the whole of a request that runs into an unmapped page.
+    const size_t room = (end < kPageSize ? std::min(limit, kPageSize) : limit) - end;
+    const size_t size = read_(base + end, std::span(page.bytes).subspan(end, room));
+    if (static_cast<ptrdiff_t>(size) <= 0) break;  // as from a read() that failed
+    if (size > room)
+      throw std::out_of_range("the code callback returned more bytes than it was asked for");
     end += size;
   }
   for (size_t place = from; place <= end && place < kPageSize; ++place) {

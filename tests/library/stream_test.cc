@@ -122,6 +122,21 @@ TEST(StreamDecoder, AsksForCodeOnlyWhileItIsCold) {
   }
 }
 
+// As a debugger's reader of memory does, it gives all that is asked for or nothing.
+TEST(StreamDecoder, AsksForCodeWithinOnePage) {
+  constexpr uint64_t kPage = 0x400000;
+  Trace page = read_bytes(sample_file("queens"));
+  page.resize(4096);
+  const auto read_code = [&](uint64_t address, std::span<uint8_t> into) -> size_t {
+    if (address < kPage || address + into.size() > kPage + page.size()) return 0;
+    std::ranges::copy(Bytes(page).subspan(address - kPage, into.size()), into.begin());
+    return into.size();
+  };
+  StreamDecoder decoder({.open = {.protocol = "etm4"}, .read_code = read_code});
+  EXPECT_TRUE(listed(decoder, read_bytes(sample_file("trace.bin"))) ==
+              listed(Capture::open(sample_file("trace.bin"), sample_options())));
+}
+
 TEST(StreamDecoder, CountsEachTraceApart) {
   const Trace trace = read_bytes(sample_file("trace.bin"));
   const Counts expected =

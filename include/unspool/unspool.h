@@ -54,7 +54,8 @@ unspool_status unspool_close(unspool_session* session, unspool_handle handle);
 /* Options are null, or strings "NAME=VALUE" with a null after them. They follow the command's:
  *
  *   to open   elf=FILE[@ADDRESS] raw=FILE@ADDRESS symfs=DIR protocol=NAME framing=NAME
- *             set=NAME=VALUE buffer=NAME trace-id=N cpu=N pid=N tid=N from=N to=N last=N
+ *             set=NAME=VALUE buffer=NAME trace-id=N cpu=N pid=N tid=N
+ *             time=START,END from=N to=N last=N
  *   to read   jobs=N timestamps=0 packets=1
  *
  * A handle that could not be made is 0. */
@@ -72,8 +73,8 @@ typedef struct unspool_batch {
   uint32_t source; /* a reader's: an index for unspool_source(); a decoder's: the trace ID, or 0 */
 } unspool_batch;
 
-/* Of a reader or a decoder. The batch is valid until that handle is next used, other than to look
- * something up. A decoder gives UNSPOOL_END when it needs more bytes. */
+/* Of a reader or a listing decoder. The batch is valid until that handle is next used, other than
+ * to look something up. A decoder gives UNSPOOL_END when it needs more bytes. */
 unspool_status unspool_next(unspool_session* session, unspool_handle handle, unspool_batch* batch);
 
 typedef struct unspool_range_count {
@@ -102,8 +103,9 @@ unspool_status unspool_account(unspool_session* session, unspool_handle handle,
 /* A decoder takes bare trace in pieces, one trace after another, and keeps what it has learnt about
  * the code. unspool/stream_decoder.h has the details.
  *
- * The callback copies up to `size` bytes of code from `address` on, and returns how many; 0 if
- * there is none there. It cannot use the session. */
+ * The callback copies up to `size` bytes of code from `address` on, which all lie in one page of
+ * 4 KiB, and returns how many; 0 or (size_t)-1 if there is none there. Any other number past `size`
+ * fails the call, and abandons the trace. It cannot use the session. */
 typedef size_t (*unspool_code_callback)(void* user, uint64_t address, uint8_t* into, size_t size);
 
 /* It takes the options to open and to read, and counting=1. It needs protocol=NAME. `read_code` may

@@ -25,6 +25,7 @@ unspool_status make_handle(unspool_session* session, unspool_handle* handle, Mak
 }
 
 std::optional<unspool::Batch> next_batch(Object& object) {
+  if (object.counting) throw Misuse("the decoder counts, and does not list; call unspool_count()");
   if (object.decoder) return object.decoder->next();
   if (!object.reader) throw Misuse("the handle is not a reader or a decoder");
   if (object.broken) throw Misuse("the reader has failed, and cannot go on");
@@ -76,6 +77,8 @@ unspool_status unspool_count(unspool_session* session, unspool_handle handle,
     needed(size) = 0;
     needed(counts) = nullptr;
     Object& object = session->find(handle);
+    if (object.decoder && !object.counting)
+      throw Misuse("the decoder lists, and does not count; make it with counting=1");
     unspool::ReadOptions read;
     parse_options(options, nullptr, object.decoder ? nullptr : &read);
     object.counts =
@@ -112,7 +115,7 @@ unspool_status unspool_decoder_new(unspool_session* session, const char* const* 
         return read_code(user, address, into.data(), into.size());
       };
     }
-    return Object{.decoder = unspool::StreamDecoder(stream)};
+    return Object{.decoder = unspool::StreamDecoder(stream), .counting = stream.counting};
   });
 }
 

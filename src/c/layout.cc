@@ -18,6 +18,20 @@ constexpr bool is(int c, Enum cpp) {
   return c == static_cast<int>(cpp);
 }
 
+// What has been released. A new value goes at the end of its list, where it moves none of these.
+static_assert(UNSPOOL_ISA_UNKNOWN == 9 && UNSPOOL_LAST_TRANSACTION_START == 12 &&
+              UNSPOOL_SECURITY_REALM == 4 && UNSPOOL_TIME_MARKER == 3 &&
+              UNSPOOL_BOUNDARY_END == 2 && UNSPOOL_REASON_END_OF_DATA == 5 &&
+              UNSPOOL_TRANSACTION_ABORT == 3 && UNSPOOL_DIRECTION_WRITE == 2 &&
+              UNSPOOL_FORMAT_OUTCOMES == 4 && UNSPOOL_FAULT_ENDLESS_WALK == 12 &&
+              UNSPOOL_PACKET == 12);
+// Callers step through arrays of these, or make room for them.
+static_assert(sizeof(void*) != 8 ||
+              (sizeof(unspool_element) == 32 && sizeof(unspool_field) == 32 &&
+               sizeof(unspool_range_count) == 40 && sizeof(unspool_batch) == 40 &&
+               sizeof(unspool_losses) == 24 && sizeof(unspool_source_info) == 48 &&
+               sizeof(unspool_thread_info) == 16 && sizeof(unspool_symbol_info) == 24));
+
 static_assert(sizeof(unspool_slice) == sizeof(Slice));
 UNSPOOL_SAME_FIELD(unspool_slice, Slice, first);
 UNSPOOL_SAME_FIELD(unspool_slice, Slice, size);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "c/session.h"
+#include "unspool/option_text.h"
 #include "unspool/text.h"
 
 namespace unspool::c {
@@ -22,11 +23,13 @@ struct Given {
     return *parsed;
   }
 
-  // A file's own name may hold an @.
-  [[nodiscard]] ImageOption image() const {
-    const size_t at = value.rfind('@');
-    const auto address = at != value.npos ? parse_number(value.substr(at + 1)) : std::nullopt;
-    return {address ? value.substr(0, at) : value, address};
+  template <typename Value>
+  [[nodiscard]] Value as(Value (*parse)(const std::string&)) const {
+    try {
+      return parse(value);
+    } catch (const Error& error) {
+      refuse(error.problem().remedy);
+    }
   }
 };
 
@@ -51,6 +54,9 @@ bool take(const Given& given, Selection& selection) {
     (name == "from" ? selection.instructions->from : selection.instructions->to) = given.number();
   } else if (name == "last") {
     selection.last = given.number();
+    if (selection.last == 0U) given.refuse("give at least 1");
+  } else if (name == "time") {
+    selection.time = given.as(parse_time_span);
   } else {
     return false;
   }
@@ -61,7 +67,7 @@ bool take(const Given& given, Selection& selection) {
 bool take(const Given& given, OpenOptions& open) {
   const std::string& name = given.name;
   if (name == "elf" || name == "raw") {
-    (name == "elf" ? open.elfs : open.raws).push_back(given.image());
+    (name == "elf" ? open.elfs : open.raws).push_back(given.as(parse_image));
   } else if (name == "symfs") {
     open.symfs = given.value;
   } else if (name == "protocol") {

@@ -27,6 +27,7 @@ struct Object {
   std::optional<Reader> reader;
   std::optional<StreamDecoder> decoder;
   unspool_handle owner = 0;      // a reader's capture
+  bool counting = false;         // of a decoder
   bool broken = false;           // a reader that has thrown
   std::optional<Counts> counts;  // the latest
 };

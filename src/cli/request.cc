@@ -1,34 +1,32 @@
 #include "cli/request.h"
 
 #include <absl/strings/str_join.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "cli/options.h"
+#include "unspool/option_text.h"
 #include "unspool/protocols.h"
-#include "unspool/text.h"
 
 namespace unspool::cli {
 namespace {
 
-// FILE[@ADDRESS]. A file's own name may hold an @.
-ImageOption parse_image(const std::string& text) {
-  const size_t at = text.rfind('@');
-  if (at == std::string::npos || access(text.c_str(), F_OK) == 0) return {text};
-  const std::string path = text.substr(0, at);
-  const auto address = parse_number(text.substr(at + 1));
-  if (!address && access(path.c_str(), F_OK) != 0) return {text};
-  if (!address) throw UsageError("the address after @ is not a number; write hex after 0x");
-  return {path, address};
+// A value that the library cannot parse is wrong usage.
+template <typename Value>
+Value parsed(Value (*parse)(const std::string&), const std::string& text) {
+  try {
+    return parse(text);
+  } catch (const Error& error) {
+    throw UsageError(error.problem().remedy);
+  }
 }
 
 std::vector<Option> code_options(OpenOptions& open) {
   const auto take_elf = [&open](const std::string& text) {
-    open.elfs.push_back(parse_image(text));
+    open.elfs.push_back(parsed(parse_image, text));
   };
   const auto take_raw = [&open](const std::string& text) {
-    open.raws.push_back(parse_image(text));
+    open.raws.push_back(parsed(parse_image, text));
     if (!open.raws.back().address)
       throw UsageError("say where the bytes were in memory, as in firmware.bin@0x8000000");
   };
@@ -39,33 +37,6 @@ std::vector<Option> code_options(OpenOptions& open) {
       text_option("--symfs", "DIR", "Look for the files that the trace names under DIR",
                   open.symfs),
   };
-}
-
-// Digits, perhaps with a fraction; or hex, for ticks.
-TimePoint parse_time(const std::string& text) {
-  constexpr size_t kDigits = 9;
-  const size_t point = std::min(text.find('.'), text.size());
-  std::string fraction = point < text.size() ? text.substr(point + 1) : "";
-  fraction.erase(fraction.find_last_not_of(" \t") + 1);
-  const std::optional<uint64_t> whole = point == 0 ? 0 : parse_number(text.substr(0, point));
-  if (!whole || fraction.size() > kDigits ||
-      fraction.find_first_not_of("0123456789") != std::string::npos)
-    throw UsageError("write times in seconds, with up to nine decimals, as in 641.2568,641.257");
-  fraction.resize(kDigits, '0');
-  return {*whole, static_cast<uint32_t>(std::stoul(fraction))};
-}
-
-TimeSpan parse_time_span(const std::string& text) {
-  const size_t comma = text.find(',');
-  if (comma == std::string::npos)
-    throw UsageError("write START,END; either may be left out, but not the comma");
-  TimeSpan span;
-  if (comma != 0) span.start = parse_time(text.substr(0, comma));
-  if (comma + 1 != text.size()) span.end = parse_time(text.substr(comma + 1));
-  if (std::pair(span.end.whole, span.end.billionths) <
-      std::pair(span.start.whole, span.start.billionths))
-    throw UsageError("the end is before the start");
-  return span;
 }
 
 void check_window(const Selection& selection) {
@@ -100,7 +71,7 @@ std::vector<Option> selection_options(Selection& selection) {
       task("--pid", "Only this process", selection.pid),
       task("--tid", "Only this thread", selection.tid),
       {"--time", "START,END", "Only this time, in seconds (in ticks, if their rate is unknown)",
-       [&selection](const std::string& text) { selection.time = parse_time_span(text); }},
+       [&selection](const std::string& text) { selection.time = parsed(parse_time_span, text); }},
       number_option("--last", "Only the last N instructions", 1, UINT64_MAX,
                     [&selection](uint64_t count) {
                       selection.last = count;

@@ -70,6 +70,14 @@ TEST_F(FromC, ReadsCountsAndLooksUp) {
   EXPECT_EQ(counted(capture), kSampleInstructions);
   const char* const last[] = {"trace-id=0x10", "last=100", nullptr};
   EXPECT_EQ(sum(read(open(last))), 100U);
+  const char* const time[] = {"time=20015998345000,20015998365000.5", nullptr};
+  const TimeSpan span{{20015998345000}, {20015998365000, 500'000'000}};
+  uint64_t within = 0;
+  for (const RangeCount& each :
+       Capture::open(sample_, {.selection = {.time = span}}).count().ranges)
+    within += each.count * each.range.count;
+  EXPECT_TRUE(within > 0 && within < kSampleInstructions) << within;
+  EXPECT_EQ(sum(read(open(time))), within);
 
   unspool_losses losses;
   ASSERT_EQ(unspool_account(session_, reader, &losses), UNSPOOL_OK);
@@ -169,26 +177,77 @@ TEST_F(FromC, EveryCallRefusesAHandleThatIsNotItsOwn) {
   EXPECT_EQ(unspool_session_free(nullptr), UNSPOOL_MISUSE);
 }
 
+TEST_F(FromC, EveryCallRefusesANullPointer) {
+  const unspool_handle capture = open();
+  const unspool_handle reader = read(capture);
+  const unspool_handle stream = decoder(nullptr, nullptr);
+  const char* const options[] = {"protocol=pt", nullptr};
+  unspool_handle handle;
+  const unspool_range_count* counts;
+  size_t size;
+  const char* text;
+  uint32_t line;
+  for (const unspool_status status :
+       {unspool_open(nullptr, sample_.c_str(), nullptr, &handle),
+        unspool_open(session_, nullptr, nullptr, &handle),
+        unspool_open(session_, sample_.c_str(), nullptr, nullptr),
+        unspool_read(session_, capture, nullptr, nullptr), unspool_next(session_, reader, nullptr),
+        unspool_count(session_, capture, nullptr, nullptr, &size),
+        unspool_count(session_, capture, nullptr, &counts, nullptr),
+        unspool_account(session_, reader, nullptr),
+        unspool_decoder_new(nullptr, options, nullptr, nullptr, &handle),
+        unspool_decoder_new(session_, options, nullptr, nullptr, nullptr),
+        unspool_add_code(session_, stream, 0, nullptr, 1),
+        unspool_feed(session_, stream, nullptr, 1), unspool_source(session_, capture, 0, nullptr),
+        unspool_thread(session_, capture, 0, nullptr),
+        unspool_problem(session_, capture, 0, nullptr),
+        unspool_symbol(session_, capture, 0, 0x400160, nullptr),
+        unspool_line(session_, capture, 0, 0x400160, nullptr, &line),
+        unspool_line(session_, capture, 0, 0x400160, &text, nullptr)})
+    EXPECT_EQ(status, UNSPOOL_MISUSE);
+  EXPECT_STREQ(unspool_explain(nullptr), "");
+  EXPECT_STREQ(unspool_remedy(nullptr), "");
+  EXPECT_EQ(sum(reader), kSampleInstructions);
+}
+
+TEST_F(FromC, ACallbackMayFailButNotReturnTooMuch) {
+  size_t answer = SIZE_MAX;
+  const unspool_handle handle = decoder(
+      [](void* user, uint64_t, uint8_t*, size_t) { return *static_cast<size_t*>(user); }, &answer);
+  feed_sample(handle);
+  EXPECT_EQ(sum(handle), 0U);
+  unspool_losses losses;
+  ASSERT_EQ(unspool_account(session_, handle, &losses), UNSPOOL_OK);
+  EXPECT_GT(losses.faults, 0U);
+
+  answer = 4097;
+  EXPECT_EQ(unspool_code_changed(session_, handle), UNSPOOL_OK);
+  feed_sample(handle);
+  EXPECT_EQ(unspool_next(session_, handle, &batch_), UNSPOOL_FAILED);
+  EXPECT_TRUE(says("more bytes than it was asked for"));
+}
+
 TEST_F(FromC, SaysWhatIsWrong) {
   unspool_handle handle = 0;
   EXPECT_EQ(unspool_open(session_, (sample_ + "/nonesuch").c_str(), nullptr, &handle),
             UNSPOOL_BAD_INPUT);
   EXPECT_TRUE(says("nonesuch: cannot be read"));
-  for (const char* option :
-       {"elf", "=1", "cpu=x", "pid=0x80000000", "set=A", "jobs=1", "colour=1"}) {
+  for (const char* option : {"elf", "=1", "cpu=x", "pid=0x80000000", "set=A", "time=1", "time=2,1",
+                             "last=0", "jobs=1", "colour=1"}) {
     const char* const options[] = {option, nullptr};
     EXPECT_EQ(unspool_open(session_, sample_.c_str(), options, &handle), UNSPOOL_MISUSE) << option;
   }
   EXPECT_TRUE(says("colour=1"));
   EXPECT_EQ(unspool_decoder_new(session_, nullptr, nullptr, nullptr, &handle), UNSPOOL_BAD_INPUT);
-  EXPECT_EQ(unspool_open(session_, nullptr, nullptr, &handle), UNSPOOL_MISUSE);
-  EXPECT_EQ(unspool_open(session_, sample_.c_str(), nullptr, nullptr), UNSPOOL_MISUSE);
-  EXPECT_EQ(unspool_next(session_, read(open()), nullptr), UNSPOOL_MISUSE);
-  EXPECT_EQ(unspool_feed(session_, decoder(nullptr, nullptr), nullptr, 1), UNSPOOL_MISUSE);
+  EXPECT_EQ(unspool_next(session_, decoder(nullptr, nullptr, "counting=1"), &batch_),
+            UNSPOOL_MISUSE);
+  const unspool_range_count* counts;
+  size_t size;
+  EXPECT_EQ(unspool_count(session_, decoder(nullptr, nullptr), nullptr, &counts, &size),
+            UNSPOOL_MISUSE);
   EXPECT_EQ(unspool_next(session_, open(), &batch_), UNSPOOL_MISUSE);
   EXPECT_TRUE(says("not a reader"));
   EXPECT_EQ(unspool_finish(session_, open()), UNSPOOL_MISUSE);
-  EXPECT_STREQ(unspool_explain(nullptr), "");
 }
 
 TEST_F(FromC, ACallbackCanNeitherThrowThroughNorCloseItsDecoder) {

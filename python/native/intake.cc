@@ -11,6 +11,7 @@ namespace {
 // Some milliseconds' worth, after which the interpreter may answer a signal.
 constexpr size_t kElementsAtOnce = 1 << 20;
 constexpr size_t kLineBytesAtOnce = 1 << 16;
+constexpr size_t kRangesAhead = 64;
 
 // A Range ends with the four bytes of Columns::endings. Its flags are the low bits of the last.
 static_assert(offsetof(Range, isa) == 20 && offsetof(Range, last_size) == 22);
@@ -41,6 +42,11 @@ size_t put_ranges(Columns& columns, std::span<const Element> elements) {
   size_t i = 0;
   // Four at a time, since stores are what limits it.
   for (; i + 4 <= elements.size(); i += 4) {
+    // Stores wait in order for their cache lines, and the processor does not fetch those ahead.
+    __builtin_prefetch(starts + i + kRangesAhead, 1);
+    __builtin_prefetch(ends + i + kRangesAhead, 1);
+    __builtin_prefetch(counts + i + kRangesAhead, 1);
+    __builtin_prefetch(endings + i + kRangesAhead, 1);
     const Element* four = &elements[i];
     static_assert(ElementKind::kRange == ElementKind{});
     const auto kind = [&](int k) { return static_cast<unsigned>(four[k].kind()); };

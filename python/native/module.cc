@@ -15,7 +15,7 @@
 #include "gil.h"
 #include "intake.h"
 #include "rows.h"
-#include "unspool/coverage.h"
+#include "unspool/coverage_checks.h"
 #include "unspool/cursor.h"
 #include "unspool/profile.h"
 #include "unspool/summary.h"
@@ -84,8 +84,7 @@ py::tuple profile_of(const Capture& capture, const Stop& stop, unsigned threads,
   return py::make_tuple(py::bytes(json), row(capture, account));
 }
 
-py::tuple coverage_of(const py::list& captures, const Stop& stop, unsigned threads,
-                      const py::dict& given) {
+CoverageOptions coverage_options(const py::dict& given) {
   CoverageOptions options;
   take(given, "named_images", options.named_images);
   take(given, "images", options.images);
@@ -93,11 +92,17 @@ py::tuple coverage_of(const py::list& captures, const Stop& stop, unsigned threa
     options.includes.push_back(SourcePattern::parse(each, "include"));
   for (const std::string& each : given["exclude"].cast<std::vector<std::string>>())
     options.excludes.push_back(SourcePattern::parse(each, "exclude"));
+  return options;
+}
 
-  CoverageCollector collector(options);
+// The refusal is returned and not thrown, so that the warnings that explain it can come first.
+py::tuple coverage_of(const std::vector<std::pair<std::string, Capture>>& inputs, const Stop& stop,
+                      unsigned threads, const py::dict& given) {
+  for (const auto& [path, capture] : inputs) refuse_chained(capture, path);
+  CoverageCollector collector(coverage_options(given));
   py::list accounts;
-  for (const py::handle each : captures) {
-    const auto capture = each.cast<Capture>();
+  for (const auto& input : inputs) {
+    const Capture& capture = input.second;
     accounts.append(row(capture, unlocked([&] {
                           const Counts counts = capture.count(reading(stop, threads, false));
                           collector.add(capture, counts);
@@ -107,9 +112,16 @@ py::tuple coverage_of(const py::list& captures, const Stop& stop, unsigned threa
   const Coverage coverage = unlocked([&] { return collector.coverage(); });
   py::list problems;
   for (const Problem& problem : coverage.problems) problems.append(row(problem));
+  py::object refusal = py::none();
+  try {
+    for (const Problem& problem : check_coverage(coverage, inputs.at(0).first, false))
+      problems.append(row(problem));
+  } catch (const Error& error) {
+    refusal = row(error.problem());
+  }
   const std::string json =
       unlocked([&] { return written([&](Sink& sink) { write_coverage_json(coverage, sink); }); });
-  return py::make_tuple(py::bytes(json), coverage.any_ran, accounts, problems);
+  return py::make_tuple(py::bytes(json), accounts, problems, refusal);
 }
 
 // With none given, any that has code at `address`, so long as it is the same in all that do.

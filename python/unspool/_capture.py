@@ -1,14 +1,14 @@
 """The questions that a capture answers."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from . import _core
-from ._cursor import Cursor
-from ._elements import Element, Range, element_of
 from ._errors import (
     Account,
     Error,
@@ -23,8 +23,13 @@ from ._errors import (
 from ._handle import Handle
 from ._ranges import Ranges
 from ._reader import Reader
-from ._results import CallEvent, Coverage, Info, Profile, Source, from_json
 from ._waiting import patiently
+
+# Making their classes takes longer than decoding most traces, so each is imported where it is used.
+if TYPE_CHECKING:
+    from ._cursor import Cursor
+    from ._elements import Element, Range
+    from ._results import CallEvent, Coverage, Info, Profile, Source
 
 
 @dataclass(slots=True)
@@ -46,6 +51,8 @@ class SourceLine:
 
 
 def _elements_of(intake: _core.Intake) -> list[Element]:
+    from ._elements import element_of
+
     return [element_of(row) for row in intake.elements()]
 
 
@@ -90,6 +97,8 @@ class Capture:
 
     @cached_property
     def info(self) -> Info:
+        from ._results import Info, from_json
+
         return from_json(Info, json.loads(self._handle.core().info()))
 
     @property
@@ -123,6 +132,8 @@ class Capture:
         threads: int | None = None,
     ) -> Reader[CallEvent]:
         """Each call and return; or those of `functions` (names or patterns) and all they call."""
+        from ._results import CallEvent, from_json
+
         patterns = listed(functions)
         levels = 2**32 - 1 if depth is None else checked("depth", depth, 1, 2**32 - 1)
         numbers = {source.name: number for number, source in enumerate(self.sources)}
@@ -137,6 +148,8 @@ class Capture:
 
     def profile(self, *, inclusive: bool = False, threads: int | None = None) -> Profile:
         """What each function ran. `inclusive` adds callees, calls and time, and is slower."""
+        from ._results import Profile, from_json
+
         stop = _core.Stop()
         work = partial(self._handle.core().profile, stop, checked_threads(threads), inclusive)
         document, account = patiently(work, stop.set)
@@ -148,40 +161,35 @@ class Capture:
 
     def coverage(
         self,
-        *others: "Capture",
+        *others: Capture,
         include: str | Iterable[str] = (),
         exclude: str | Iterable[str] = (),
         images: str | Iterable[str] = (),
         threads: int | None = None,
     ) -> Coverage:
         """Which lines, functions and branches ran, here or in `others`."""
+        from ._results import Coverage, from_json
+
         captures = (self, *others)
-        for capture in captures:
-            if any(source.details.get("chained") == "yes" for source in capture.sources):
-                cause = "coverage cannot be had from a trace of chained blocks"
-                raise Error(capture._handle.path, cause, "run QEMU with -d nochain")
         patterns = {"include": include, "exclude": exclude, "images": images}
         options = {name: list(map(encoded, listed(given))) for name, given in patterns.items()}
         options["named_images"] = [elf for capture in captures for elf in capture._elfs]
-        cores = [capture._handle.core() for capture in captures]
+        inputs = [(capture._handle.path, capture._handle.core()) for capture in captures]
         stop = _core.Stop()
-        work = partial(_core.coverage, cores, stop, checked_threads(threads), options)
-        document, any_ran, accounts, problems = patiently(work, stop.set)
+        work = partial(_core.coverage, inputs, stop, checked_threads(threads), options)
+        document, accounts, problems, refusal = patiently(work, stop.set)
 
         warn_of_problems(problems)
         for account in accounts:
             warn_of_gaps(Account(*account), stacklevel=2)
-        coverage = from_json(Coverage, json.loads(document))
-        if not any_ran or not coverage.images:
-            cause = "nothing was seen to run in the programs that were given"
-            remedy = "give the one that ran, and where it was loaded: elf=(path, address)"
-            raise Error(self._handle.path, cause, remedy)
-        if not coverage.files and not any(i.totals.instructions.total for i in coverage.images):
-            raise Error(self._handle.path, "all of the code is excluded", "check the patterns")
-        return coverage
+        if refusal:
+            raise Error(*refusal)
+        return from_json(Coverage, json.loads(document))
 
     def cursor(self, source: int = 0, *, time: bool = True, threads: int | None = None) -> Cursor:
         """On the first instruction of `sources[source]`."""
+        from ._cursor import Cursor
+
         return Cursor(self._handle, checked("source", source, most=2**32 - 1), threads, time)
 
     def symbol(self, address: int, space: int | None = None) -> Symbol | None:

@@ -1,9 +1,15 @@
 """Ranges as NumPy arrays."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _core
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 CONDITIONAL, TAKEN, NO_PATH, SAMPLE = 1, 2, 4, 8
 

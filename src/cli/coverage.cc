@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <charconv>
 
-#include "cli/coverage_checks.h"
 #include "cli/inputs.h"
 #include "cli/job.h"
 #include "cli/options.h"
 #include "cli/values.h"
+#include "unspool/coverage_checks.h"
 
 namespace unspool::cli {
 namespace {
@@ -122,7 +122,8 @@ class CoverageCommand final : public Command {
         });
 
     const Coverage coverage = collector.coverage();
-    check_coverage(coverage, request_.input, format_->needs_lines);
+    warn_of(coverage.problems);
+    warn_of(check_coverage(coverage, request_.input, format_->needs_lines));
     const std::vector<std::string> failures = shortfalls(coverage);
     if (format_->write != nullptr)
       format_->write(coverage, job.sink());

@@ -10,11 +10,11 @@
 #include <optional>
 
 #include "cli/compat.h"
-#include "cli/coverage_checks.h"
 #include "cli/inputs.h"
 #include "cli/interrupt.h"
 #include "cli/job.h"
 #include "cli/options.h"
+#include "unspool/coverage_checks.h"
 
 namespace unspool::cli {
 namespace {
@@ -103,7 +103,8 @@ class QemuEtrace {
     CoverageCollector collector(options);
     collector.add(capture, counts);
     const Coverage coverage = collector.coverage();
-    check_coverage(coverage, request_.input, needs_lines());
+    warn_of(coverage.problems);
+    warn_of(check_coverage(coverage, request_.input, needs_lines()));
     write_coverage(capture, coverage);
     const Status status = finish(job, counts.account);
     if (coverage.gaps.any()) say(describe(coverage.gaps));

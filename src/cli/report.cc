@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "cli/coverage_checks.h"
 #include "cli/job.h"
 #include "cli/options.h"
 #include "cli/values.h"
+#include "unspool/coverage_checks.h"
 
 namespace unspool::cli {
 namespace {

@@ -36,6 +36,13 @@ void write_to_stderr(std::string_view text) { std::fwrite(text.data(), 1, text.s
 
 void say(std::string_view text) { write_to_stderr("unspool: " + printable(text) + "\n"); }
 
+void warn_of(std::span<const Problem> problems) {
+  constexpr size_t kShown = 5;
+  for (const Problem& problem : problems.first(std::min(problems.size(), kShown)))
+    say("warning: " + problem.message());
+  if (problems.size() > kShown) say(fmt::format("warning: and {} more", problems.size() - kShown));
+}
+
 Progress::Progress() : enabled_(takes_escapes(STDERR_FILENO)), next_draw_(start_ + 500ms) {}
 
 void Progress::update(uint64_t done, uint64_t total) {

@@ -3,7 +3,10 @@
 
 #include <chrono>
 #include <cstdint>
+#include <span>
 #include <string_view>
+
+#include "unspool/error.h"
 
 namespace unspool::cli {
 
@@ -14,6 +17,8 @@ enum class ColourChoice { kAuto, kAlways, kNever };
 void write_to_stderr(std::string_view text);
 // One line, after the program's name. The text is made printable.
 void say(std::string_view text);
+// The first few, and how many more there are.
+void warn_of(std::span<const Problem> problems);
 
 // A line that is redrawn in place, if standard error is a terminal and the run is a long one.
 class Progress {

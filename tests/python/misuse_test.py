@@ -55,7 +55,14 @@ class Misuse(Case):
         for ask in asks:
             self.assertRaisesRegex(unspool.Error, "could be decoded.*0x400", ask)
         with self.assertWarns(unspool.TraceWarning):
-            self.assertRaises(unspool.Error, capture.coverage)
+            self.assertRaisesRegex(unspool.Error, "no ELF file", capture.coverage)
+
+    def test_coverage_of_chained_blocks_is_refused(self) -> None:
+        ledger = self.corpus("etrace/ledger-aarch64")
+        trace = bytearray((ledger / "ledger.etrace").read_bytes())
+        trace[8] = 1
+        chained = unspool.open(self.file_of(bytes(trace), "run"), elf=ledger / "ledger.elf")
+        self.assertRaisesRegex(unspool.Error, "/run: .*nochain", self.queens.coverage, chained)
 
     def test_gaps_are_warned_of(self) -> None:
         capture = unspool.open(self.file_of(TRACE[:3008] + TRACE[3200:]), **BARE)

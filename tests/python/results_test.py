@@ -98,6 +98,17 @@ class Results(Case):
         for name in COLUMNS[:-2]:
             self.assertTrue(np.shares_memory(getattr(ranges, name), ranges._block), name)
 
+    def test_classes_are_made_when_they_are_named(self) -> None:
+        script = """
+import sys, unspool
+list(unspool.open(sys.argv[1]).ranges())
+print({"unspool._cursor", "unspool._elements", "unspool._results"} & sys.modules.keys())
+from unspool import *
+print(set(unspool.__all__) - set(dir(unspool)), Mapping.__module__, hasattr(unspool, "from_json"))
+"""
+        output = subprocess.check_output([sys.executable, "-c", script, QUEENS], text=True)
+        self.assertEqual(output, "set()\nset() unspool._results False\n")
+
     def test_info(self) -> None:
         theirs = json.loads(command("info", QUEENS, "--format", "json"))
         self.assert_holds(self.queens.info, theirs, ["version"])

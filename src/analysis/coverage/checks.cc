@@ -1,12 +1,9 @@
-#include "cli/coverage_checks.h"
-
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <utility>
 
-#include "cli/terminal.h"
+#include "unspool/coverage_checks.h"
 
-namespace unspool::cli {
+namespace unspool {
 
 bool is_chained(const Capture& capture) {
   const std::pair<std::string, std::string> chained("chained", "yes");
@@ -21,13 +18,9 @@ void refuse_chained(const Capture& capture, const std::string& input) {
                  "run QEMU with -d nochain"});
 }
 
-void check_coverage(const Coverage& coverage, const std::string& input, bool needs_lines) {
-  constexpr size_t kShown = 5;
-  const std::vector<Problem>& problems = coverage.problems;
-  for (size_t i = 0; i < std::min(problems.size(), kShown); ++i)
-    say("warning: " + problems[i].message());
-  if (problems.size() > kShown) say(fmt::format("warning: and {} more", problems.size() - kShown));
-
+std::vector<Problem> check_coverage(const Coverage& coverage, const std::string& input,
+                                    bool needs_lines) {
+  std::vector<Problem> warnings;
   const auto has_code = [](const ImageCoverage& image) {
     return image.totals.instructions.total != 0;
   };
@@ -40,14 +33,14 @@ void check_coverage(const Coverage& coverage, const std::string& input, bool nee
                           "has no debug information, and so no lines",
                           "build it with -g, and keep its debug file if you strip it"};
     if (needs_lines) throw Error(problem);
-    if (std::ranges::any_of(coverage.images, &ImageCoverage::whole))
-      say("warning: " + problem.message());
+    if (std::ranges::any_of(coverage.images, &ImageCoverage::whole)) warnings.push_back(problem);
   }
   if (coverage.has_lines ? coverage.files.empty() : std::ranges::none_of(coverage.images, has_code))
     throw Error({input, "all of the code is excluded", "check the patterns"});
   if (!coverage.any_ran)
     throw Error({input, "nothing that ran is in " + coverage.images.front().info.name,
                  "give the program that ran, and where it was loaded: --elf FILE@ADDRESS"});
+  return warnings;
 }
 
-}  // namespace unspool::cli
+}  // namespace unspool

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <libelf.h>
+#include <gelf.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -193,12 +193,15 @@ class DwarfFile {
  public:
   explicit DwarfFile(const ElfFile& file) {
     // libdw inflates sections by rewriting their headers, and a mapped file is read-only.
-    const bool compressed = std::ranges::any_of(file.sections(), [](const ElfSection& section) {
-      return (section.flags & SHF_COMPRESSED) != 0 || section.name.starts_with(".zdebug");
+    const bool changes = std::ranges::any_of(file.sections(), [](const ElfSection& section) {
+      return (section.flags & SHF_COMPRESSED) != 0 || section.name.starts_with(".zdebug") ||
+             is_supplement_link(section);
     });
     const Bytes bytes = file.contents().bytes();
-    elf_ = ElfFile::open(compressed ? Buffer({bytes.begin(), bytes.end()}) : file.contents());
-    if (elf_) dwarf_.reset(dwarf_begin_elf(elf_->handle(), DWARF_C_READ, nullptr));
+    elf_ = ElfFile::open(changes ? Buffer({bytes.begin(), bytes.end()}) : file.contents());
+    if (!elf_) return;
+    hide_supplement_links();
+    dwarf_.reset(dwarf_begin_elf(elf_->handle(), DWARF_C_READ, nullptr));
   }
 
   [[nodiscard]] Dwarf* get() const { return dwarf_.get(); }
@@ -217,6 +220,22 @@ class DwarfFile {
   }
 
  private:
+  // libdw takes the name with several prefixes and suffixes.
+  static bool is_supplement_link(const ElfSection& section) {
+    return section.name.find("gnu_debugaltlink") != std::string_view::npos;
+  }
+
+  // Given no supplement, libdw would open whatever the link names: a FIFO, or another build's file.
+  void hide_supplement_links() {
+    for (size_t index = 0; index < elf_->sections().size(); ++index) {
+      Elf_Scn* section = elf_getscn(elf_->handle(), index);
+      GElf_Shdr header;
+      if (!is_supplement_link(elf_->sections()[index]) || !gelf_getshdr(section, &header)) continue;
+      header.sh_type = SHT_NOBITS;
+      gelf_update_shdr(section, &header);
+    }
+  }
+
   std::optional<ElfFile> elf_;
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
 };

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -226,6 +227,31 @@ TEST(DebugFile, IsCheckedByItsCrcWithoutABuildId) {
   const Split split("none");
   EXPECT_TRUE(split.is_found("main.debug", split.debug));
   EXPECT_FALSE(split.is_found("main.debug", split.debug + "x"));
+}
+
+TEST(DebugFile, WhatDwzMovedOutIsReadOnlyFromTheRightFile) {
+  const TempDir dir;
+  const std::string path = build(dir, {"gcc", "-g", "-static"});
+  const std::vector<uint64_t> addresses = function_bytes(path);
+  const Command frames = our_frames(path, addresses);
+  const std::string supplement = dir / "common.debug";
+  fs::copy_file(path, dir / "twin");
+  output_of({"dwz", "-m", supplement, "-M", supplement, path, dir / "twin"});
+  expect_same(our_frames(path, addresses), frames);
+
+  std::string other_build = read_file(supplement);
+  const ElfFile right = *ElfFile::open(Buffer({other_build.begin(), other_build.end()}));
+  const ElfSection* note = right.section(".note.gnu.build-id");
+  other_build[note->offset + note->size - 1] ^= 1;
+  fs::remove(supplement);
+  const Command without = our_frames(path, addresses);
+  EXPECT_NE(without, frames);
+  dir.write("common.debug", other_build);
+  expect_same(our_frames(path, addresses), without);
+
+  fs::remove(supplement);
+  ASSERT_EQ(mkfifo(supplement.c_str(), 0600), 0);
+  expect_same(our_frames(path, addresses), without);
 }
 
 TEST(DebugFile, CanBeGivenAndServesManyThreadsAtAnyAddress) {

@@ -129,13 +129,18 @@ TEST(Coverage, ReadsExcludesAsPeopleSaveThem) {
   for (const std::string text :
        {"queens.c:50\nqueens.c:7-9", "\xef\xbb\xbfqueens.c:50\r\n\r\n# why\r\n  queens.c:7-9\r\n",
         ".\\queens.c : 50 \t# never returns\n\"./src/../queens.c:7 - 9\"\n",
-        "queens.c:50\rqueens.c:7-9\r"})
+        "queens.c:50\rqueens.c:7-9\r", "queens.c:50\rqueens.c:7-9\n",
+        "\33[35mqueens.c\33[m\33[K:50\u00a0# pasted\nqueens.c:7-9"})
     EXPECT_EQ(coverage_output("lcov", {sample(), "--exclude-from", dir.write("list", text)}),
               expected)
         << text;
 
-  expect_failure({sample(), "--exclude-from", dir.write("list", std::string("\xff\xfeq\0", 4))}, 1,
-                 "UTF-16");
+  std::string wide = "\xff\xfe";
+  for (const char each : std::string("queens.c:50\r\nqueens.c:7-9\r\n")) wide += {each, '\0'};
+  EXPECT_EQ(coverage_output("lcov", {sample(), "--exclude-from", dir.write("list", wide)}),
+            expected);
+
+  expect_failure({sample(), "--exclude-from", dir.write("list", wide.substr(2))}, 1, "UTF-16");
   expect_failure({sample(), "--exclude-from", dir.write("list", "\nqueens.c:x\n")}, 1, "list:2");
   expect_failure({sample(), "--exclude-from", dir / "absent"}, 1, "cannot be read");
   expect_failure({sample(), "--exclude", "queens.c:9-7"}, 2, "FIRST-LAST");

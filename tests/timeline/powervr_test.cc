@@ -1,5 +1,6 @@
 // All of these traces are synthetic: no real dump is public.
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
@@ -289,11 +290,26 @@ TEST(PowerVr, WhatIsLeftAtTheEndBelongsToItsOwnProcess) {
   }
 }
 
-TEST(PowerVr, ReadsALogThatWasSavedAsUtf16) {
+TEST(PowerVr, ReadsALogAsPeopleSaveIt) {
   const Lines log = printed(812, sync_item(7, 5));
   std::string wide = "\xff\xfe";
   for (const char c : absl::StrJoin(log, "\r\n")) wide += {c, '\0'};
-  EXPECT_EQ(described(open(as_bytes(wide), {})), described(open(log)));
+  // As grep colours what it has found.
+  const std::string coloured =
+      absl::StrReplaceAll(absl::StrJoin(log, "\n"), {{"TTB", "\33[01;31m\33[KTTB\33[m\33[K"}});
+  for (const std::string& text : {wide, coloured, absl::StrJoin(log, "\r") + "\n"})
+    EXPECT_EQ(described(open(as_bytes(text), {})), described(open(log)));
+}
+
+TEST(PowerVr, APidNamesOnlyTheBuffersThatHaveNone) {
+  const OpenOptions options{.settings = {{"PID", "5"}}};
+  const Capture ring = open(filled_ring(3).image(), options);
+  EXPECT_EQ(ring.thread(ring.sources()[0].thread).pid, 5);
+  EXPECT_TRUE(ring.problems().empty());
+  const Capture log = open(as_bytes(absl::StrJoin(printed(812, sync_item(7, 5)), "\n")), options);
+  EXPECT_EQ(log.thread(log.sources()[0].thread).pid, 812);
+  ASSERT_EQ(log.problems().size(), 1);
+  EXPECT_TRUE(holds(log.problems()[0].cause, "PID is not used"));
 }
 
 TEST(PowerVr, FindsRingsAmongOtherMemoryTornOnesToo) {

@@ -3,7 +3,6 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -11,6 +10,8 @@
 #include <fstream>
 #include <optional>
 #include <set>
+
+#include "base/plain_text.h"
 
 namespace unspool {
 namespace {
@@ -68,18 +69,16 @@ std::vector<SourcePattern> SourcePattern::read(const std::string& file) {
     contents.append(piece, stream.read(piece, sizeof piece).gcount());
   if (contents.size() > kMaxBytes) throw Error({file, "is over 16 MiB", "name a list of patterns"});
   if (!stream.eof()) throw Error({file, "cannot be read", "check its name and its permissions"});
-  if (contents.find('\0') != std::string::npos)
-    throw Error({file, "is UTF-16, or is not text", "save it as UTF-8"});
+  const Buffer text = as_utf8(Buffer(std::vector<uint8_t>(contents.begin(), contents.end())));
+  if (as_text(text.bytes()).find('\0') != std::string_view::npos)
+    throw Error({file, "is not text, or is UTF-16 with no byte order mark", "save it as UTF-8"});
 
   std::vector<SourcePattern> patterns;
-  const char line_end = contents.find('\n') != std::string::npos ? '\n' : '\r';
-  size_t number = 0;
-  for (absl::string_view line : absl::StrSplit(contents, line_end)) {
-    ++number;
-    line = absl::StripAsciiWhitespace(absl::StripPrefix(line, "\xef\xbb\xbf"));
-    line = line.substr(0, std::min(line.find(" #"), line.find("\t#")));
+  TextLines lines(as_text(text.bytes()));
+  while (const std::optional<std::string_view> whole = lines.next()) {
+    const std::string_view line = whole->substr(0, std::min(whole->find(" #"), whole->find("\t#")));
     if (!line.empty() && line.front() != '#')
-      patterns.push_back(parse({line.data(), line.size()}, file + ":" + std::to_string(number)));
+      patterns.push_back(parse(line, file + ":" + std::to_string(lines.number())));
   }
   return patterns;
 }

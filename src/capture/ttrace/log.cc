@@ -3,18 +3,18 @@
 #include "capture/ttrace/log.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_replace.h>
-#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
 
+#include "base/plain_text.h"
 #include "protocol/ttrace/scanner.h"
 
 namespace unspool::ttrace {
 namespace {
 
+constexpr size_t kMaxLogLine = 64 << 10;
 constexpr std::string_view kHeading = "ttb for pid";
 constexpr std::string_view kData = "(ttb-";
 constexpr std::string_view kBanner = "linux version ";
@@ -42,12 +42,10 @@ class LogReader {
       : file_(file), problems_(problems) {}
 
   std::vector<std::vector<Dump>> read(std::string_view text) {
-    for (const absl::string_view line :
-         absl::StrSplit(absl::string_view(text.data(), text.size()),
-                        text.find('\n') == std::string_view::npos ? '\r' : '\n')) {
-      ++line_;
-      // A log that was pasted from a web page has no-break spaces.
-      take(absl::AsciiStrToLower(absl::StrReplaceAll(line, {{"\xc2\xa0", " "}})));
+    TextLines lines(text, kMaxLogLine);
+    while (const std::optional<std::string_view> line = lines.next()) {
+      line_ = lines.number();
+      take(absl::AsciiStrToLower({line->data(), line->size()}));
     }
     close();
     std::erase_if(boots_, [](const std::vector<Dump>& dumps) { return dumps.empty(); });
@@ -137,9 +135,11 @@ class LogReader {
 }  // namespace
 
 bool is_log(std::string_view text) {
-  return std::ranges::any_of(
-      std::initializer_list<std::string_view>{"TTB for PID", "(TTB-", kData},
-      [&](std::string_view marker) { return after(text, marker).has_value(); });
+  // It may be a dump of memory, with lines of any length.
+  TextLines lines(text, kMaxLogLine);
+  while (const std::optional<std::string_view> line = lines.next())
+    if (after(*line, "TTB for PID") || after(*line, "(TTB-") || after(*line, kData)) return true;
+  return false;
 }
 
 std::vector<std::vector<Dump>> read_log(std::string_view text, const std::string& file,

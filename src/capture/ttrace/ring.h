@@ -10,7 +10,7 @@
 
 namespace unspool::ttrace {
 
-// Whether `bytes` start with an image that holds items and has no flaw.
+// Whether `bytes` start with an image that holds items, though a few may be torn.
 [[nodiscard]] bool starts_with_ring(Bytes bytes);
 
 // The images at any multiple of four in `bytes`, which may be a larger dump of memory.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/plain_text.h"
 #include "capture/configure.h"
 #include "capture/ttrace/log.h"
 #include "capture/ttrace/merge.h"
@@ -26,23 +27,10 @@ bool has_image_size(Bytes bytes) {
 }
 
 // So that a large binary trace is not searched. A serial console may start with some noise.
-bool looks_like_text(Bytes bytes) {
-  const Bytes head = bytes.first(std::min<size_t>(bytes.size(), 4096));
+bool looks_like_text(const Buffer& contents) {
+  const Buffer head = as_utf8(contents.part(0, 4096));
   const auto is_text = [](uint8_t byte) { return byte >= '\t' && byte < 0x7f; };
-  return 4 * static_cast<size_t>(std::ranges::count_if(head, is_text)) > 3 * head.size();
-}
-
-// Windows PowerShell saves what it redirects as UTF-16. What matters in a log is all ASCII.
-std::optional<std::string> narrowed(Bytes bytes) {
-  const std::string_view text = as_text(bytes);
-  if (!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff")) return std::nullopt;
-  const auto without_zeros = [](std::string_view wide) {
-    std::string narrow(wide);
-    std::erase(narrow, '\0');
-    return narrow;
-  };
-  if (!looks_like_text(as_bytes(without_zeros(text.substr(0, 4096))))) return std::nullopt;
-  return without_zeros(text);
+  return 4 * static_cast<size_t>(std::ranges::count_if(head.bytes(), is_text)) > 3 * head.size();
 }
 
 class Opener {
@@ -64,8 +52,8 @@ class Opener {
 
   void open() {
     const Bytes bytes = contents_.bytes();
-    const std::optional<std::string> narrow = narrowed(bytes);
-    const std::string_view text = narrow ? *narrow : as_text(bytes);
+    const Buffer narrow = looks_like_text(contents_) ? as_utf8(contents_) : contents_;
+    const std::string_view text = as_text(narrow.bytes());
     const bool has_log = is_log(text);
     if (!has_log && !starts_with_ring(bytes) && starts_with_items(bytes) &&
         !(has_image_size(bytes) && !starts_with_items(bytes, SIZE_MAX)))
@@ -90,6 +78,14 @@ class Opener {
   void open_log(std::string_view text) {
     capture_.kind = "kernel log with PowerVR Timed Trace";
     std::vector<std::vector<Dump>> boots = read_log(text, file_, capture_.problems);
+    const auto is_unnamed = [](const Dump& dump) { return !dump.pid; };
+    const auto has_unnamed = [&](const auto& boot) {
+      return std::ranges::any_of(boot, is_unnamed);
+    };
+    if (pid_ && std::ranges::none_of(boots, has_unnamed)) {
+      capture_.problems.push_back({file_, "names each buffer's process, so PID is not used",
+                                   "to keep one process, give --pid"});
+    }
     for (size_t i = 0; i < boots.size(); ++i)
       add_merged(boots.size() == 1 ? "ttrace" : fmt::format("boot{}", i + 1), std::move(boots[i]));
     if (boots.empty())
@@ -98,7 +94,7 @@ class Opener {
   }
 
   void open_items() {
-    if (looks_like_text(contents_.bytes())) {
+    if (looks_like_text(contents_)) {
       throw Error({file_, "is text with no \"TTB for PID\" in it",
                    "give the log of a driver built with TTRACE=1, after its debug dump"});
     }
@@ -138,9 +134,8 @@ bool recognises(const Input& input, const OpenOptions& options) {
   if (input.is_directory) return false;
   if (is_named(options)) return true;
   const Bytes bytes = input.contents.bytes();
-  if (const std::optional<std::string> narrow = narrowed(bytes)) return is_log(*narrow);
-  return looks_like_text(bytes) ? is_log(as_text(bytes))
-                                : has_image_size(bytes) && starts_with_ring(bytes);
+  return looks_like_text(input.contents) ? is_log(as_text(as_utf8(input.contents).bytes()))
+                                         : has_image_size(bytes) && starts_with_ring(bytes);
 }
 
 void read(const Input& input, const OpenOptions& options, CaptureData& capture) {

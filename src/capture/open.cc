@@ -49,6 +49,7 @@ Problem unrecognised(const Input& input) {
   }
   if (const std::optional<Problem> other = not_a_trace(input)) return *other;
   return {place, "is no kind of capture that is known by its content",
+          "if it is a list of addresses, start every line with one, with no heading or log prefix; "
           "if it is bare trace, say which with --protocol, or let `unspool doctor` find out; Intel "
           "PT would have a PSB in it"};
 }

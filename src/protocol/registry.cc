@@ -8,6 +8,7 @@
 #include "protocol/bts/bts.h"
 #include "protocol/etm3/etm3.h"
 #include "protocol/etm4/etm4.h"
+#include "protocol/etrace/etrace.h"
 #include "protocol/itm/itm.h"
 #include "protocol/mtb/mtb.h"
 #include "protocol/pt/pt.h"
@@ -21,10 +22,21 @@ namespace unspool {
 
 std::span<const ProtocolType> protocol_types() {
   static const std::vector<ProtocolType> kTypes = {
-      {"etm4", make_etm4, true},         {"ete", make_ete, true},   {"etm3", make_etm3, true},
-      {"ptm", make_ptm, true},           {"mtb", make_mtb},         {"stm", make_stm, true},
-      {"itm", make_itm, true},           {"pt", pt::make_protocol}, {"bts", bts::make_protocol},
+      {"etm4", make_etm4, true},
+      {"ete", make_ete, true},
+      {"etm3", make_etm3, true},
+      {"ptm", make_ptm, true},
+      {"mtb", make_mtb},
+      {"stm", make_stm, true},
+      {"itm", make_itm, true},
+      {"pt", pt::make_protocol},
+      {"bts", bts::make_protocol},
       {"ttrace", ttrace::make_protocol},
+      {"etrace", etrace::refuse_bare},
+      {"qemu-log", etrace::refuse_bare},
+      {"qemu-simple", etrace::refuse_bare},
+      {"ascii-hex", etrace::refuse_bare},
+      {"record", etrace::refuse_bare},
   };
   return kTypes;
 }
@@ -32,9 +44,6 @@ std::span<const ProtocolType> protocol_types() {
 std::vector<std::string_view> protocol_names() {
   std::vector<std::string_view> names;
   for (const ProtocolType& type : protocol_types()) names.push_back(type.name);
-  // QEMU's forms are not in the table, as settings alone cannot make their protocols. Each needs a
-  // survey of its file for the guest, its CPUs and its code, so capture/qemu makes them.
-  names.insert(names.end(), {"etrace", "qemu-log", "qemu-simple", "ascii-hex"});
   return names;
 }
 

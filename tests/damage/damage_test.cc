@@ -217,8 +217,11 @@ TEST_P(Damaged, KeepsWhatIsBeforeAndRegainsWhatIsAfter) {
 }
 
 TEST(DamageRows, CoverEveryProtocol) {
-  for (const ProtocolType& type : protocol_types())
-    EXPECT_EQ(std::ranges::count(damage_rows(), type.name, &DamageRow::name), 1) << type.name;
+  for (const ProtocolType& type : protocol_types()) {
+    std::string name(type.name);
+    std::ranges::replace(name, '-', '_');  // a row's name is part of a test's
+    EXPECT_EQ(std::ranges::count(damage_rows(), name, &DamageRow::name), 1) << name;
+  }
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "support/paths.h"
 #include "support/process.h"
 #include "support/qemu.h"
+#include "unspool/stream_decoder.h"
 
 namespace unspool::test {
 namespace {
@@ -17,6 +18,23 @@ Lines ranges(const Capture& capture) {
   std::erase_if(all, [](const std::string& line) {
     return line.starts_with("event") || line.starts_with("data") || line.starts_with("message");
   });
+  return all;
+}
+
+// `text` as other systems, terminals and web pages leave it.
+Lines as_people_save(const std::string& text) {
+  Lines all = {"\xef\xbb\xbf" + absl::StrReplaceAll(text, {{"\n", "\r\n"}}),
+               absl::StrReplaceAll(text, {{"\n", "\r"}}),
+               absl::StrReplaceAll(text, {{"\n", "\r\r\n"}}),
+               absl::StrReplaceAll(text, {{" ", "\u00a0"}}),
+               "\33]0;title\a" + absl::StrReplaceAll(text, {{"\n", "\33(B\33[m\n\33[1;32m"},
+                                                            {"0", "\33[01;31m\33[K0\33[m\33[K"}}),
+               "\xff\xfe",
+               "\xfe\xff"};
+  for (const char each : text) {
+    all[all.size() - 2] += {each, '\0'};
+    all.back() += {'\0', each};
+  }
   return all;
 }
 
@@ -82,6 +100,13 @@ TEST(QemuForms, AListOfAddressesIsReadAsPeopleSaveIt) {
   EXPECT_EQ(read("\xef\xbb\xbf# pcs\r\n  0x40A0 nop\r\n\r\n0X40a1:\t" + std::string(9000, 'x') +
                  "\r\n000040a4\r\n40a4\r\n40a6"),
             whole);
+  for (const std::string& text : as_people_save("40a0 nop\n40a1\n40a4\n40a6\n"))
+    EXPECT_EQ(read(text), whole) << text;
+  // Half a surrogate pair, in a comment.
+  EXPECT_EQ(read(as_people_save("#")[5] + std::string("\0\xd8\n\0", 4) +
+                 as_people_save("40a0\n40a1\n40a4\n40a6\n")[5]),
+            whole);
+  EXPECT_HAS(refusal([&] { read("[0.1] 40a0\n[0.2] 40a1\n"); }), "log prefix");
   options.protocol = "ascii-hex-be32";
   EXPECT_EQ(read("a0400000\na1400000\na4400000\na6400000\n"), whole);
   options.protocol = "ASCII-HEX-LE16";
@@ -106,6 +131,13 @@ OBJD-T: 7047
 Trace 1: 0x7f80 [00000000/00001006/00000000/00000200]
 )";
 
+std::string with_prefix(const std::string& text) {
+  std::string prefixed;
+  for (const std::string& line : lines(text))
+    prefixed += "10:11:12 [0x2f] qemu-" + std::to_string(prefixed.size()) + " | " + line + "\n";
+  return prefixed;
+}
+
 TEST(QemuForms, ALogKeepsCpusApartAndDropsBlocksThatDidNotRun) {
   const TempDir dir;
   const std::string log = std::string(kListings) +
@@ -113,8 +145,10 @@ TEST(QemuForms, ALogKeepsCpusApartAndDropsBlocksThatDidNotRun) {
                           "Trace 0: 0x7f80 [00000000/00001006/00000000/00000200]\n"
                           "Trace 1: 0x7f00 [00000000/00001000/00000000/00000200]\n"
                           "Stopped execution of TB chain before 0x7f80 [00001006]\n";
-  for (const std::string& text :
-       {log, "\xef\xbb\xbf" + absl::StrReplaceAll(log, {{"\n", "\r\n"}})}) {
+  Lines texts = as_people_save(log);
+  texts.insert(texts.end(), {log, with_prefix(log)});
+  for (const std::string& text : texts) {
+    SCOPED_TRACE(text);
     const Capture capture = open_trace(dir, as_bytes(text), {.selection = {.cpu = 0}});
     EXPECT_EQ(story(capture), (Lines{"range 1000-1006 2 t32 jump conditional taken",
                                      "range 1000-1006 2 t32 jump conditional not_taken"}));
@@ -135,8 +169,32 @@ TEST(QemuForms, ALogSaysWhatItLacks) {
   const Capture chained = open("Linking TBs 0x7f00 index 0 -> 0x7f80\n");
   EXPECT_TRUE(addresses(chained).empty());
   EXPECT_HAS(chained.problems()[0].message(), "-d nochain");
+  EXPECT_TRUE(addresses(open("login: Linking TBs 0x7f00 index 0 -> 0x7f80\n")).empty());
   EXPECT_HAS(refusal([&] { open_trace(dir, as_bytes("Trace 0: 0x7f00 [0/1000/0/0]\n")); }),
              "in_asm,exec,nochain");
+}
+
+TEST(QemuForms, AMnemonicIsNotTakenForAnOpcode) {
+  const TempDir dir;
+  const std::string log =
+      "IN:\n0x1000: 00 c0 addb %al, %al\n0x1002: c3 retq\n\nTrace 0: 0x7f00 [0/1000/0/0]\n";
+  EXPECT_EQ(story(open_trace(dir, as_bytes(log), {.settings = {{"ISA", "x86-64"}}})),
+            Lines{"range 1000-1003 2 x86-64 return taken"});
+}
+
+TEST(QemuForms, RefuseOptionsThatTheyWouldIgnore) {
+  const TempDir dir;
+  const auto open = [&](const OpenOptions& options) {
+    return refusal([&] { open_trace(dir, as_bytes(kListings), options); });
+  };
+  EXPECT_HAS(open({.framing = "memory"}), "leave --framing out");
+  EXPECT_HAS(open({.settings = {{"ISA", "z80"}}}), "no instruction set");
+  EXPECT_HAS(open({.settings = {{"RUNS", "1"}}}), "no setting RUNS");
+  EXPECT_HAS(
+      refusal([&] { Capture::open("listen:" + dir / "socket", {.settings = {{"RUN", "1"}}}); }),
+      "CONNECT, ISA, RUNS");
+  EXPECT_HAS(refusal([] { const StreamDecoder decoder({.open = {.protocol = "etrace"}}); }),
+             "only as a whole");
 }
 
 // The truth is the same QEMU, run an instruction at a time.

@@ -5,6 +5,7 @@
 
 #include "qemu/harness.h"
 #include "support/recording.h"
+#include "unspool/record.h"
 
 namespace unspool::test {
 namespace {
@@ -136,6 +137,63 @@ TEST(Handlers, InterruptsFollowTheStoreOrTheCallThatRan) {
   EXPECT_EQ(difference_between_ways(log), "");
 }
 
+TEST(Handlers, LargeCoverageOfALogSaysThatAFaultsBlockCountsAsRun) {
+  const TempDir dir;
+  const std::string program = build_program(dir, Target::kX86_64, "crash.S", R"(
+    .globl _start; .type _start, @function
+    _start: nop; mov 0, %eax; nop; ret
+    .size _start, . - _start)",
+                                            {"-static", "-nostdlib"});
+  const std::string trace =
+      record_program(dir, {"qemu-x86_64", "-d", "in_asm,exec,nochain", "-D", dir / "log", program})
+          .trace;
+  EXPECT_EQ(addresses(Capture::open(trace)).size(), 1U);
+  EXPECT_EQ(addresses(Capture::open(dir / "log")).size(), 4U);
+
+  const std::string note = "the rest of such a block counts as run";
+  EXPECT_HAS(run_unspool({"coverage", dir / "log", "--elf", program}).err, note);
+  EXPECT_HAS(run_unspool({"compat", "qemu-etrace", "-t", dir / "log", "--trace-in-format",
+                          "qemu-log", "-e", program, "--coverage-format", "lcov", "-c", "-"})
+                 .err,
+             note);
+  const Finished exact = run_unspool({"coverage", trace});
+  EXPECT_EQ(exact.status, 0);
+  EXPECT_EQ(exact.err.find(note), std::string::npos);
+}
+
+TEST(Handlers, LargeFirmwareThatFaultsRunsNoMoreOfItsBlock) {
+  const TempDir dir;
+  const auto build = [&](const std::string& vectors) {
+    return build_firmware(dir, "firmware.c",
+                          R"(
+      __attribute__((naked)) void peek(unsigned address) {
+        __asm__ volatile("movs r2, r2; ldr r0, [r0]; movs r2, r2; bx lr");
+      }
+      void reset(void) { peek(0x70000000); }
+      void on_fault(void) { stop(); }
+      __attribute__((section(".vectors"))) void* const vectors[16] = {(void*)0x20010000, reset, )" +
+                              vectors + "};");
+  };
+  for (const char* shared : {"on_fault, on_fault", "0, on_fault, on_fault"}) {
+    const Capture capture = Capture::open(record_firmware(dir, build(shared)).trace);
+    EXPECT_EQ(counts_in(capture, "peek"), Counts{1});
+    EXPECT_EQ(places_of(capture, "Fault"), Places{"peek+2"});
+    EXPECT_EQ(difference_between_ways(capture), "");
+  }
+
+  // A log does not say which instruction it was.
+  const std::string firmware = build("0, on_fault");
+  output_of({"qemu-system-arm", "-M", "mps2-an385", "-nodefaults", "-display", "none",
+             "-semihosting", "-kernel", firmware, "-d", "in_asm,exec,nochain", "-D", dir / "log"});
+  const Capture log = Capture::open(dir / "log", {.elfs = {{firmware}}});
+  EXPECT_EQ(counts_in(log, "peek"), Counts{});
+  EXPECT_FALSE(counts_in(log, "reset").empty());
+  EXPECT_FALSE(counts_in(log, "on_fault").empty());
+  EXPECT_EQ(places_of(log, "HardFault").size(), 1U);
+  EXPECT_HAS(complaints(log), "does not say how much of it ran");
+  EXPECT_EQ(difference_between_ways(log), "");
+}
+
 TEST(ReplacedCode, KeepsItsOwnArmState) {
   const TempDir dir;
   const std::string program = build_program(dir, Target::kThumb, "jit.c", R"(
@@ -185,6 +243,11 @@ TEST(Mistakes, AreNamed) {
   EXPECT_EQ(recorded.status, 1);
   EXPECT_HAS(recorded.err, "is not a directory");
   EXPECT_EQ(read_file(old), "old");
+  const auto with_sysroot = [&](const std::string& qemu) {
+    return recording_command({.command = {qemu}, .sysroot = dir.path()});
+  };
+  EXPECT_EQ(with_sysroot("qemu-arm").back(), dir.path());
+  EXPECT_HAS(refusal([&] { with_sysroot("qemu-system-arm"); }), "leave --sysroot out");
   EXPECT_HAS(run_unspool({"decode", old, "--protocol", "qemu"}).err, "etrace, qemu-log");
 }
 

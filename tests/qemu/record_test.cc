@@ -7,6 +7,7 @@
 
 #include "protocol/etrace/record_format.h"
 #include "qemu/harness.h"
+#include "support/paths.h"
 #include "support/qemu.h"
 #include "support/recording.h"
 
@@ -349,6 +350,66 @@ TEST(RecordCommand, KeepsTheTraceWhenKilledOrOutOfRoom) {
   EXPECT_HAS(run.faults, "is missing");
   EXPECT_GT(run.entries["step"], 0U);
   EXPECT_LT(run.entries["step"], 20000U);
+}
+
+// Version 0.2.0 recorded these from the sources beside them. Users keep such files, so they must go
+// on opening, and are never to be recorded again.
+std::vector<uint8_t> of_version_1(const std::string& name) {
+  return read_bytes(source_dir() / "tests/qemu/version1" / name);
+}
+
+TEST(RecordFile, OfAProgramInVersion1StillOpens) {
+  const TempDir dir;
+  const Capture capture = open_trace(dir, of_version_1("program.trace"));
+  std::vector<uint64_t> truth;
+  const auto ran = [&](std::initializer_list<uint64_t> offsets, int times = 1) {
+    for (; times != 0; --times)
+      for (const uint64_t offset : offsets) truth.push_back(0x401000 + offset);
+  };
+  ran({0x00, 0x05, 0x0a, 0x0f, 0x11, 0x17, 0x19});
+  ran({0x1e, 0x73, 0x23, 0x25}, 4);
+  ran({0x27, 0x73, 0x2c, 0x73, 0x31, 0x73, 0x36});
+  ran({0x3b, 0x3d}, 3);
+  ran({0x3f, 0x44, 0x46, 0x48, 0x58, 0x5d, 0x62, 0x64, 0x67, 0x69, 0x74});
+  ran({0x46, 0x48, 0x4a, 0x4f, 0x54, 0x56});  // the child
+  EXPECT_EQ(addresses(capture), truth);
+
+  const Summary run(capture);
+  EXPECT_EQ(run.faults, "");
+  EXPECT_EQ(run.exceptions, (std::map<std::string, uint64_t>{{"SIGILL", 1}, {"SIGSEGV", 1}}));
+  EXPECT_EQ(std::ranges::count(story(capture), "event system_call number=57"), 1);
+  ASSERT_EQ(capture.sources().size(), 2U);
+  const Thread child = capture.thread(capture.sources()[1].thread);
+  EXPECT_EQ(child.name, "program");
+  EXPECT_EQ(child.pid, 9523);
+  EXPECT_EQ(capture.code().images().at(0).name, "/tmp/version1/program");
+  EXPECT_EQ(capture.code().images().at(0).build_id, "2952ae4fa13af3371696b547d3d6cf08fe652301");
+  ASSERT_FALSE(capture.problems().empty());
+  EXPECT_HAS(capture.problems()[0].cause, "with exec");
+  EXPECT_EQ(difference_between_ways(capture), "");
+}
+
+TEST(RecordFile, OfFirmwareInVersion1StillOpens) {
+  const TempDir dir;
+  const Capture capture = open_trace(dir, of_version_1("firmware.trace"));
+  EXPECT_EQ(addresses(capture), (std::vector<uint64_t>{8, 10, 12, 10, 12, 10, 12, 14, 16, 20, 24}));
+  EXPECT_EQ(complaints(capture), "");
+  EXPECT_EQ(capture.sources()[0].cpu, 0U);
+}
+
+// As a crash of the host can leave them. The choices after them would lead through other blocks.
+TEST(RecordFile, ZerosInsideAFlowAreDamage) {
+  const TempDir dir;
+  std::vector<uint8_t> bytes = of_version_1("program.trace");
+  const OpenOptions parent{.selection = {.pid = 9520}};
+  const std::vector<uint64_t> truth = addresses(open_trace(dir, bytes, parent));
+  bytes.at(as_text(bytes).find(RECORD_SYNC) + 0x11) = 0;
+  const Capture capture = open_trace(dir, bytes, parent);
+  const std::vector<uint64_t> ran = addresses(capture);
+  ASSERT_EQ(ran.size(), 13U);
+  EXPECT_TRUE(std::equal(ran.begin(), ran.end(), truth.begin()));
+  EXPECT_HAS(complaints(capture), "is damaged");
+  EXPECT_EQ(difference_between_ways(capture), "");
 }
 
 TEST(RecordFile, IsReadAsFarAsItIsSound) {

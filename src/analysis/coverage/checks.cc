@@ -1,16 +1,33 @@
+#include "analysis/coverage/checks.h"
+
 #include <algorithm>
 #include <utility>
 
 #include "unspool/coverage_checks.h"
 
 namespace unspool {
+namespace {
 
-bool is_chained(const Capture& capture) {
-  const std::pair<std::string, std::string> chained("chained", "yes");
-  return std::ranges::any_of(capture.sources(), [&](const SourceInfo& source) {
-    return std::ranges::count(source.details, chained) != 0;
-  });
+// The first whose details say so, or null.
+const SourceInfo* source_that_is(const Capture& capture, const std::string& detail) {
+  const std::pair<std::string, std::string> wanted(detail, "yes");
+  for (const SourceInfo& source : capture.sources())
+    if (std::ranges::count(source.details, wanted) != 0) return &source;
+  return nullptr;
 }
+
+}  // namespace
+
+std::optional<Problem> coverage::overstatement(const Capture& capture) {
+  const SourceInfo* source = source_that_is(capture, "whole blocks");
+  if (source == nullptr) return std::nullopt;
+  return Problem{
+      source->file,
+      "does not show where a fault ends a block, so the rest of such a block counts as run",
+      "if the program faults, trace it with `unspool record`"};
+}
+
+bool is_chained(const Capture& capture) { return source_that_is(capture, "chained") != nullptr; }
 
 void refuse_chained(const Capture& capture, const std::string& input) {
   if (is_chained(capture))

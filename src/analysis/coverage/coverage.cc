@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/coverage/checks.h"
 #include "analysis/coverage/source_tally.h"
 #include "analysis/image_choice.h"
 #include "code/code_map.h"
@@ -116,6 +117,7 @@ class ImageTally {
 struct CoverageCollector::State {
   CoverageOptions options;
   CountSum sum;
+  std::optional<Problem> overstatement;
 };
 
 CoverageCollector::CoverageCollector(CoverageOptions options)
@@ -124,11 +126,13 @@ CoverageCollector::~CoverageCollector() = default;
 
 void CoverageCollector::add(const Capture& capture, const Counts& counts) {
   state_->sum.add(capture, counts);
+  if (!state_->overstatement) state_->overstatement = coverage::overstatement(capture);
 }
 
 Coverage CoverageCollector::coverage() const {
   const CoverageOptions& options = state_->options;
   Coverage result{.inputs = state_->sum.totals().inputs, .gaps = coverage::gaps_of(state_->sum)};
+  if (state_->overstatement) result.problems.push_back(*state_->overstatement);
   coverage::SourceRules rules(options);
   coverage::SourceTotals sources;
   for (const ImageCounts* each : choose_images(state_->sum.images(), options, result)) {

@@ -91,11 +91,13 @@ bool is_arm(std::optional<Encoding> encoding) {
 }  // namespace
 
 etrace::Guest describe_guest(const std::string& file, const OpenOptions& options,
-                             const CodeMap& code) {
-  Settings settings(file);
-  for (const auto& [name, value] : options.settings) settings.set(name, value);
-  etrace::Guest guest{.chosen = read_choice(settings)};
-  refuse_unread(settings, options, "a QEMU trace");
+                             const CodeMap& code, std::optional<Settings> settings) {
+  if (!options.framing.empty() && !absl::EqualsIgnoreCase(options.framing, "none"))
+    throw Error({file, "a QEMU trace does not come in CoreSight frames", "leave --framing out"});
+  if (!settings) settings.emplace(file);
+  for (const auto& [name, value] : options.settings) settings->set(name, value);
+  etrace::Guest guest{.chosen = read_choice(*settings)};
+  refuse_unread(*settings, options, "a QEMU trace");
 
   for (const ImageOption& image : options.elfs) {
     const std::optional<ElfFile> elf = ElfFile::open(Buffer::map(image.path));

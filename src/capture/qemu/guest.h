@@ -5,13 +5,16 @@
 #include <string>
 
 #include "capture/qemu/translations.h"
+#include "protocol/settings.h"
 #include "unspool/options.h"
 
 namespace unspool::qemu {
 
-// With what the user has set, and what the ELF files that they gave say. Throws Error.
+// With what the user has set, and what the ELF files that they gave say. `settings` may have
+// been asked for the caller's own. Throws Error.
 [[nodiscard]] etrace::Guest describe_guest(const std::string& file, const OpenOptions& options,
-                                           const CodeMap& code);
+                                           const CodeMap& code,
+                                           std::optional<Settings> settings = std::nullopt);
 // The encoding that most of the code makes sense in. `bits` is 32, 64, or 0 if unknown.
 [[nodiscard]] std::optional<Encoding> guess_encoding(const Translations& translations,
                                                      unsigned bits);

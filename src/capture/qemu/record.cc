@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/plain_text.h"
 #include "capture/qemu/forms.h"
 #include "capture/qemu/guest.h"
 #include "capture/qemu/record_file.h"
@@ -44,10 +45,6 @@ std::optional<Encoding> target_encoding(std::string_view target) {
   return std::nullopt;
 }
 
-std::string terminated(std::string_view text) {
-  return std::string(text.substr(0, text.find('\0')));
-}
-
 class RecordReader {
  public:
   RecordReader(const Input& input, const OpenOptions& options, CaptureData& capture)
@@ -62,7 +59,7 @@ class RecordReader {
 
  private:
   [[nodiscard]] std::string target() const {
-    return terminated({file_.header.target, sizeof file_.header.target});
+    return std::string(before_nul({file_.header.target, sizeof file_.header.target}));
   }
   ImageFinder::Found find(const Item& item);
   void read_blocks();

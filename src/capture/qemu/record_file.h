@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/buffer.h"
+#include "base/plain_text.h"
 #include "protocol/etrace/record_format.h"
 #include "unspool/error.h"
 
@@ -23,8 +24,7 @@ struct RecordFile {
 
     // Of a kItemProgram or a kItemMapping.
     [[nodiscard]] std::string path() const {
-      const std::string_view text = as_text(bytes.subspan(sizeof(RecordMapping)));
-      return std::string(text.substr(0, text.find('\0')));
+      return std::string(before_nul(as_text(bytes.subspan(sizeof(RecordMapping)))));
     }
     template <typename T>
     [[nodiscard]] T as() const {

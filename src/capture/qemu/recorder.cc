@@ -12,6 +12,7 @@
 #include <optional>
 #include <set>
 
+#include "base/plain_text.h"
 #include "capture/qemu/record_file.h"
 #include "code/elf_file.h"
 #include "unspool/record.h"
@@ -73,8 +74,7 @@ const Target& target_of(const std::string& path, const std::optional<ElfFile>& e
 std::string find_sysroot(const std::string& path, const ElfFile& elf, const Target& target) {
   const ElfSection* section = elf.section(".interp");
   if (section == nullptr || std::getenv("QEMU_LD_PREFIX") != nullptr) return {};
-  const std::string_view text = as_text(elf.bytes(*section));
-  const std::string loader(text.substr(0, text.find('\0')));
+  const std::string loader(before_nul(as_text(elf.bytes(*section))));
   if (is_file(loader)) return {};
   if (is_file(target.sysroot + loader)) return target.sysroot;
   throw Error({path, fmt::format("needs {}, which is not here nor in {}", loader, target.sysroot),
@@ -89,6 +89,10 @@ std::string plugin_option(const RecordOptions& options, const std::string& elf) 
                      elf.empty() ? "" : ",elf=" + quoted(elf));
 }
 
+bool is_system_qemu(const fs::path& name) {
+  return name.filename().string().starts_with("qemu-system-");
+}
+
 std::vector<std::string> with_own_qemu(const RecordOptions& options) {
   std::vector<std::string> command = options.command;
   command[0] = find_program(command[0], "install it");
@@ -98,13 +102,18 @@ std::vector<std::string> with_own_qemu(const RecordOptions& options) {
         ElfFile::open(Buffer::map(command[i + 1])))
       firmware = command[i + 1];
   }
+  if (!options.sysroot.empty()) {
+    if (is_system_qemu(command[0]))
+      throw Error({command[0], "emulates a machine, which has no sysroot", "leave --sysroot out"});
+    command.insert(command.begin() + 1, {"-L", options.sysroot});
+  }
   command.insert(command.begin() + 1, {"-plugin", plugin_option(options, firmware)});
   return command;
 }
 
 bool is_qemu(const std::string& name) {
   const std::string file = fs::path(name).filename();
-  return file.starts_with("qemu-system-") ||
+  return is_system_qemu(name) ||
          (file.starts_with("qemu-") && file.find_first_of("-.", 5) == std::string::npos);
 }
 
@@ -125,6 +134,10 @@ bool only_loader_ran(const qemu::RecordFile& file) {
 
 std::vector<std::string> recording_command(const RecordOptions& options) {
   const std::string& name = options.command.at(0);
+  // QEMU would pass over it, and use this machine's libraries.
+  if (std::error_code ignored;
+      !options.sysroot.empty() && !fs::is_directory(options.sysroot, ignored))
+    throw Error({options.sysroot, "is not a directory", "give --sysroot the one that holds lib/"});
   if (is_qemu(name)) return with_own_qemu(options);
   const std::string path = find_program(name, "write its path, as in ./PROGRAM");
   const Buffer contents = Buffer::map(path);
@@ -132,11 +145,6 @@ std::vector<std::string> recording_command(const RecordOptions& options) {
   const Target& target = target_of(path, elf, contents.bytes());
   if (access(path.c_str(), X_OK) != 0)
     throw Error({path, "is not executable", "allow that with chmod +x"});
-
-  // QEMU would pass over it, and use this machine's libraries.
-  if (std::error_code ignored;
-      !options.sysroot.empty() && !fs::is_directory(options.sysroot, ignored))
-    throw Error({options.sysroot, "is not a directory", "give --sysroot the one that holds lib/"});
 
   std::vector<std::string> command = {find_program(target.emulator, "install qemu-user"), "-plugin",
                                       plugin_option(options, path), "-0", name};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/plain_text.h"
 #include "capture/live/listener.h"
 #include "code/code_map.h"
 #include "code/disassembler.h"
@@ -27,10 +28,7 @@ Isa isa_of_machine(std::string_view machine) {
   return machine == "i8086" ? Isa::kX86_16 : Isa::kUnknown;
 }
 
-std::string terminated(Bytes bytes) {
-  const std::string_view text = as_text(bytes);
-  return printable(text.substr(0, text.find('\0')));
-}
+std::string name_in(Bytes bytes) { return printable(before_nul(as_text(bytes))); }
 
 class HumanListing final : public Listing {
  public:
@@ -70,8 +68,8 @@ class HumanListing final : public Listing {
     } else if (name == "EVENT" || name == "OLD_EVENT") {
       const Bytes names = bytes.subspan(field["names_at"]);
       sink_ << fmt::format("EV {} {} {}.{} {}\n", field["time"], field["unit"],
-                           terminated(names.first(field["device_size"])),
-                           terminated(names.subspan(field["device_size"], field["name_size"])),
+                           name_in(names.first(field["device_size"])),
+                           name_in(names.subspan(field["device_size"], field["name_size"])),
                            field["value"]);
     } else if (name == "NOTE") {
       write_note(as_text(bytes.last(field["size"])));

@@ -4,6 +4,7 @@
 #include "protocol/etrace/lister.h"
 #include "protocol/etrace/reader.h"
 #include "protocol/etrace/syncs.h"
+#include "protocol/settings.h"
 
 namespace unspool::etrace {
 namespace {
@@ -29,6 +30,12 @@ class Etrace final : public Protocol {
 
 std::shared_ptr<const Protocol> make_protocol(Config config) {
   return std::make_shared<Etrace>(std::move(config));
+}
+
+std::shared_ptr<const Protocol> refuse_bare(const Settings& settings,
+                                            std::shared_ptr<const Sideband> /*sideband*/) {
+  throw Error({settings.place(), "QEMU's traces and lists of addresses are read only as a whole",
+               "open the trace by itself, as a file"});
 }
 
 }  // namespace unspool::etrace

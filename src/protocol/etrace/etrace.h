@@ -6,12 +6,14 @@
 #include <optional>
 #include <vector>
 
+#include "code/sideband.h"
 #include "protocol/etrace/guest.h"
 #include "protocol/etrace/packet.h"
 
 namespace unspool {
 class Protocol;
-}
+class Settings;
+}  // namespace unspool
 
 namespace unspool::etrace {
 
@@ -48,5 +50,8 @@ struct Config {
 };
 
 [[nodiscard]] std::shared_ptr<const Protocol> make_protocol(Config config);
+// ProtocolType::make for all of them. It throws Error, since settings cannot stand in for a survey.
+std::shared_ptr<const Protocol> refuse_bare(const Settings& settings,
+                                            std::shared_ptr<const Sideband> sideband);
 
 }  // namespace unspool::etrace

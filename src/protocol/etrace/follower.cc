@@ -114,6 +114,16 @@ void Follower::abort(const Handler& cause, uint64_t offset, Walker& walker) {
   walker.output().add(offset, raised_by(cause, address));
 }
 
+void Follower::fault_to(uint64_t next, uint64_t offset, Walker& walker) {
+  const Handler& handler = guest_->handlers.at(next);
+  const std::optional<uint64_t> address = is_running() ? std::optional(end_) : std::nullopt;
+  stop(walker);
+  walker.output().add(offset, raised_by(handler.number ? handler : kSomeFault, address));
+  state_ = State::kRunning;
+  start_ = end_ = next;
+  offset_ = offset;
+}
+
 // That the block began at all shows what the branch before it did.
 void Follower::cut(uint64_t end, bool its_start, Walker& walker) {
   end_ = end;
@@ -128,9 +138,22 @@ void Follower::change_context(SpaceId space, uint32_t thread, uint64_t next, uin
   walker.output().add(offset, Context{.thread = thread, .space = space});
 }
 
-uint8_t Follower::size_at(uint64_t address, const Walker& walker) const {
+bool Follower::was_cut_short(SpaceId space, uint64_t start, uint64_t end, uint64_t next,
+                             Walker& walker) const {
+  const auto handler = guest_->handlers.find(next);
+  if (handler == guest_->handlers.end() || handler->second.faults != Handler::Faults::kAlways ||
+      next == end)
+    return false;
+  const std::optional<Encoding> encoding = guest_->encoding(walker.code(), space, start);
+  if (!encoding || !is_walked(isa_of(*encoding))) return false;
+  const Block block = block_until(walker, space, isa_of(*encoding), start, end);
+  const bool direct = is_branch(block.range.last) && !is_indirect(block.range.last);
+  return block.end != BlockEnd::kUndefined && !(direct && block.target == next);
+}
+
+uint8_t Follower::size_at(uint64_t address, uint64_t block, const Walker& walker) const {
   const CodeMap& code = walker.code();
-  const std::optional<Encoding> encoding = guest_->encoding(code, space_, address);
+  const std::optional<Encoding> encoding = guest_->encoding(code, space_, block);
   if (!encoding) return 0;
   if (encoding == Encoding::kRiscV) return riscv_size(code.bytes(space_, address));
   if (encoding == Encoding::kWords || encoding <= Encoding::kA32) return 4;
@@ -165,7 +188,7 @@ void Follower::leave(std::optional<uint64_t> next, Walker& walker) {
   std::optional<Fault> fault = walk(blocks, walker);
   std::optional<Exception> raised;
   if (fault && fault->cause == FaultCause::kUndefinedInstruction &&
-      size_at(fault->address, walker) == end_ - fault->address) {
+      size_at(fault->address, start_, walker) == end_ - fault->address) {
     // A block can end in an instruction that is there to trap.
     raised = exception(fault->address, next);
     fault.reset();

@@ -40,6 +40,8 @@ class Follower {
   void call_kernel(uint64_t offset, Walker& walker);
   // The instruction after the latest block did not complete, and nothing ran after it.
   void abort(const Handler& cause, uint64_t offset, Walker& walker);
+  // The same, but the handler at `next` ran.
+  void fault_to(uint64_t next, uint64_t offset, Walker& walker);
   // Execution got to `address` after the latest block.
   void arrive(uint64_t address, Walker& walker) { take(address, address, offset_, walker); }
   // The latest block ran only up to `end`, which may be `its_start`.
@@ -50,8 +52,13 @@ class Follower {
       change_context(space, thread, next, offset, walker);
   }
 
-  // Of the instruction there; 0 if that is not known.
-  [[nodiscard]] uint8_t size_at(uint64_t address, const Walker& walker) const;
+  // Whether `next` is a handler of faults, to which the block's own last instruction cannot have
+  // led.
+  [[nodiscard]] bool was_cut_short(SpaceId space, uint64_t start, uint64_t end, uint64_t next,
+                                   Walker& walker) const;
+  // Of the instruction there; 0 if that is not known. Only the start of its `block` may be known to
+  // be A32 or T32.
+  [[nodiscard]] uint8_t size_at(uint64_t address, uint64_t block, const Walker& walker) const;
   [[nodiscard]] SpaceId space() const { return space_; }
   [[nodiscard]] bool is_running() const { return state_ == State::kRunning; }
 

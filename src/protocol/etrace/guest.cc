@@ -27,8 +27,10 @@ void Guest::add_mark(uint64_t address, const Mark& mark) {
 void Guest::add_handler(uint64_t address, const Handler& handler) {
   const auto [entry, is_new] = handlers.try_emplace(address, handler);
   if (is_new || entry->second.number == handler.number) return;
-  const bool alike = entry->second.faults == handler.faults;
-  entry->second = {.faults = alike ? handler.faults : Handler::Faults::kSometimes};
+  using Faults = Handler::Faults;
+  const Faults faults =
+      entry->second.faults == handler.faults ? handler.faults : Faults::kSometimes;
+  entry->second = faults == Faults::kAlways ? kSomeFault : Handler{.faults = faults};
 }
 
 }  // namespace unspool::etrace

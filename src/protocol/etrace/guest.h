@@ -19,6 +19,8 @@ struct Handler {
   Faults faults = Faults::kNever;
 };
 
+inline constexpr Handler kSomeFault{.name = "Fault", .faults = Handler::Faults::kAlways};
+
 // What a trace's container has found out about the machine that QEMU emulated.
 struct Guest {
   // From this offset in the trace on, memory holds other code.

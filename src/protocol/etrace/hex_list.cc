@@ -1,5 +1,6 @@
 #include "protocol/etrace/hex_list.h"
 
+#include <algorithm>
 #include <array>
 
 #include "model/fields.h"
@@ -40,7 +41,7 @@ struct HexSink {
       output.resumed(offset);
       return output.packet(offset, "PC", {}, std::array{field::hex("address", pc)});
     }
-    const uint64_t size = std::max<uint64_t>(follower.size_at(pc, walker), 1);
+    const uint64_t size = std::max<uint64_t>(follower.size_at(pc, pc, walker), 1);
     follower.take(pc, pc + std::min(size, UINT64_MAX - pc), offset, walker);
   }
   void finish(uint64_t offset, Walker& walker) {
@@ -86,18 +87,17 @@ std::optional<HexFormat> hex_format(std::string_view name) {
 bool is_hex_list(std::string_view text) {
   constexpr unsigned kLinesExamined = 16;
   constexpr uint64_t kLeastHighest = 0x100;
-  text = text.substr(0, kLinesExamined * kMaxLine);
-  unsigned lines = 0;
+  TextLines lines(text.substr(0, kLinesExamined * kMaxLine), kMaxLine);
+  unsigned addresses = 0;
   uint64_t highest = 0;
-  while (!text.empty() && lines < kLinesExamined) {
-    const std::string_view line = take_line(text);
-    if (says_nothing(line)) continue;
-    const std::optional<uint64_t> address = parse(line);
+  for (std::optional<std::string_view> line; addresses < kLinesExamined && (line = lines.next());) {
+    if (says_nothing(*line)) continue;
+    const std::optional<uint64_t> address = parse(*line);
     if (!address) return false;
     highest = std::max(highest, *address);
-    ++lines;
+    ++addresses;
   }
-  return lines >= 2 && highest >= kLeastHighest;
+  return addresses >= 2 && highest >= kLeastHighest;
 }
 
 std::shared_ptr<const Protocol> make_hex_protocol(std::shared_ptr<const Guest> guest,

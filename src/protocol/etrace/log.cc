@@ -75,6 +75,7 @@ class LogSink {
 
   void start(const LogLine& line, uint64_t offset, Walker& walker) {
     Output& output = walker.output();
+    if (held_ && !lists_ && !config_->guest->handlers.empty()) withdraw_if_faulted(line.pc, walker);
     release(walker);
     const LogIndex::Extent* extent = find(line, offset);
     if (config_->index->chained && !lists_) {
@@ -93,6 +94,19 @@ class LogSink {
                     std::array{field::decimal("unit", line.cpu), field::hex("start", line.pc),
                                field::hex("end", extent->end), field::hex("host", line.host)});
     }
+  }
+
+  void withdraw_if_faulted(uint64_t next, Walker& walker) {
+    const Held block = *held_;
+    const SpaceId space = config_->guest->space(block.offset);
+    if (!follower_.was_cut_short(space, block.start, block.end, next, walker)) return;
+    held_->end = block.start;
+    stop(walker);
+    walker.output().fault(block.offset,
+                          {FaultCause::kLostData, true, space, block.start,
+                           "this block ended in a fault, and the log does not say how much of it "
+                           "ran (`unspool record` does)"});
+    follower_.fault_to(next, block.offset, walker);
   }
 
   [[nodiscard]] const LogIndex::Extent* find(const LogLine& line, uint64_t offset) const {

@@ -1,5 +1,7 @@
 #include "protocol/etrace/packet.h"
 
+#include "base/plain_text.h"
+
 namespace unspool::etrace {
 namespace {
 
@@ -22,11 +24,6 @@ uint32_t least_payload(Type type) {
     default:
       return 0;
   }
-}
-
-std::string_view before_terminator(Bytes bytes) {
-  const std::string_view text = as_text(bytes);
-  return text.substr(0, text.find('\0'));
 }
 
 }  // namespace
@@ -84,11 +81,11 @@ View::EventFields View::event() const {
 }
 
 std::string_view View::EventFields::device() const {
-  return before_terminator(names.first(device_size));
+  return before_nul(as_text(names.first(device_size)));
 }
 
 std::string_view View::EventFields::name() const {
-  return before_terminator(names.subspan(device_size, name_size));
+  return before_nul(as_text(names.subspan(device_size, name_size)));
 }
 
 }  // namespace unspool::etrace

@@ -78,10 +78,10 @@ class TokenDecoder {
 
   size_t decode(const Chunk& chunk, Walker& walker) {
     for (size_t done = 0;;) {
-      if (synced_) done = take_blocks(chunk, done, walker);
+      if (is_following()) done = take_blocks(chunk, done, walker);
       const Token token = Token::read(chunk.bytes.subspan(done));
       if (token.kind == Kind::kCut) return done;
-      if (synced_ && token.kind <= Kind::kBlock) continue;
+      if (is_following() && token.kind <= Kind::kBlock) continue;
       take_other(token, chunk.offset(done), walker);
       done += token.size;
     }
@@ -97,7 +97,7 @@ class TokenDecoder {
                ending.progress <= block(latest_).size) {
       const uint64_t at = block(latest_).start + ending.progress;
       const uint64_t end = block(latest_).start + block(latest_).size;
-      if (!ending.exited || at + follower_.size_at(at, walker) != end) leave_at(at, walker);
+      if (!ending.exited || after(at, walker) != end) leave_at(at, walker);
       if (ending.kind == Ending::Kind::kFatal) follower_.abort(ending.signal, offset, walker);
     }
     follower_.finish(offset, walker);
@@ -109,9 +109,15 @@ class TokenDecoder {
   [[nodiscard]] const RecordedBlock& block(uint32_t id) const {
     return (*thread_->blocks)[id < thread_->blocks->size() ? id : 0];
   }
+  [[nodiscard]] bool is_following() const { return synced_ && !padded_; }
   // Whether the latest block has yet to be known to have ended.
   [[nodiscard]] bool is_open() const {
     return block(latest_).exists && !left_ && follower_.is_running();
+  }
+
+  // The end of the latest block's instruction at `address`.
+  [[nodiscard]] uint64_t after(uint64_t address, const Walker& walker) const {
+    return address + follower_.size_at(address, block(latest_).start, walker);
   }
 
   size_t take_blocks(const Chunk& chunk, size_t done, Walker& walker) {
@@ -164,19 +170,30 @@ class TokenDecoder {
   // Whether QEMU ran the instruction at `left` after all, unseen by the plugin: apart, as an access
   // to a device, or as the last of a block whose next one crossed into another page. A machine's
   // interrupt cannot stop a block half way, so one that comes next was raised by such an access.
-  [[nodiscard]] bool ran_unseen(uint64_t left, uint64_t after, uint64_t next) const {
-    if (after == left || next == left) return false;
+  [[nodiscard]] bool ran_unseen(uint64_t left, uint64_t end, uint64_t next) const {
+    if (end == left || next == left) return false;
     const auto handler = thread_->guest->handlers.find(next);
-    if (handler == thread_->guest->handlers.end()) return next == after;
+    if (handler == thread_->guest->handlers.end()) return next == end;
     return thread_->system && handler->second.faults == Handler::Faults::kNever;
+  }
+
+  // Firmware gives faults and unexpected interrupts one handler. Only a fault stops a block.
+  [[nodiscard]] bool is_default_handler(uint64_t address) const {
+    const auto handler = thread_->guest->handlers.find(address);
+    return thread_->system && handler != thread_->guest->handlers.end() &&
+           handler->second.faults == Handler::Faults::kSometimes;
   }
 
   void take_block(uint32_t id, uint64_t offset, Walker& walker) {
     const RecordedBlock& next = block(id);
     if (!next.exists) return lose(offset, kBadToken, walker);
     if (const std::optional<uint64_t> left = std::exchange(left_, std::nullopt)) {
-      const uint64_t after = *left + follower_.size_at(*left, walker);
-      if (ran_unseen(*left, after, next.start)) follower_.take(*left, after, offset, walker);
+      const uint64_t end = after(*left, walker);
+      if (ran_unseen(*left, end, next.start)) {
+        follower_.take(*left, end, offset, walker);
+      } else if (is_default_handler(next.start) && next.start != *left) {
+        follower_.fault_to(next.start, offset, walker);
+      }
     }
     // A block that QEMU still runs is still in memory, so the newest space holds it too.
     space_ = std::max(space_, next.space);
@@ -189,10 +206,13 @@ class TokenDecoder {
     if (token.kind == Kind::kSync) {
       space_ = std::max(space_, block(token.value).space);
       synced_ = true;
+      padded_ = false;
     } else if (token.kind == Kind::kPadding) {
-      return;
+      padded_ = true;
     } else if (!synced_) {
       if (!walker.output().open_gap) lose(offset, kBadToken, walker);
+    } else if (padded_) {
+      lose(offset, kBadToken, walker);
     } else if (token.kind == Kind::kLeft && is_open() && token.value <= block(latest_).size) {
       leave_at(block(latest_).start + token.value, walker);
     } else if (token.kind == Kind::kSystemCall) {
@@ -223,6 +243,8 @@ class TokenDecoder {
   const RecordedThread* thread_;
   Follower follower_;
   bool synced_ = false;
+  // Only a chunk ends in zeros, and the next starts with a sync. Any others stand for lost tokens.
+  bool padded_ = false;
   uint32_t latest_ = 0;
   SpaceId space_ = 0;
   std::optional<uint64_t> left_;  // the latest block was left at this instruction

@@ -12,10 +12,10 @@ from . import _core
 from ._errors import (
     Account,
     Error,
+    Path,
     checked,
     checked_threads,
-    encoded,
-    listed,
+    encoded_all,
     nothing_decoded,
     warn_of_gaps,
     warn_of_problems,
@@ -134,7 +134,7 @@ class Capture:
         """Each call and return; or those of `functions` (names or patterns) and all they call."""
         from ._results import CallEvent, from_json
 
-        patterns = listed(functions)
+        patterns = [functions] if isinstance(functions, str) else list(functions)
         levels = 2**32 - 1 if depth is None else checked("depth", depth, 1, 2**32 - 1)
         numbers = {source.name: number for number, source in enumerate(self.sources)}
 
@@ -162,17 +162,19 @@ class Capture:
     def coverage(
         self,
         *others: Capture,
-        include: str | Iterable[str] = (),
-        exclude: str | Iterable[str] = (),
-        images: str | Iterable[str] = (),
+        include: Path | Iterable[Path] = (),
+        exclude: Path | Iterable[Path] = (),
+        images: Path | Iterable[Path] = (),
         threads: int | None = None,
     ) -> Coverage:
         """Which lines, functions and branches ran, here or in `others`."""
         from ._results import Coverage, from_json
 
+        if not all(isinstance(each, Capture) for each in others):
+            raise TypeError("`others` must be captures; give patterns as include= or exclude=")
         captures = (self, *others)
         patterns = {"include": include, "exclude": exclude, "images": images}
-        options = {name: list(map(encoded, listed(given))) for name, given in patterns.items()}
+        options = {name: encoded_all(given) for name, given in patterns.items()}
         options["named_images"] = [elf for capture in captures for elf in capture._elfs]
         inputs = [(capture._handle.path, capture._handle.core()) for capture in captures]
         stop = _core.Stop()

@@ -78,5 +78,7 @@ def encoded(path: Path) -> bytes:
     return result
 
 
-def listed(patterns: str | Iterable[str]) -> list[str]:
-    return [patterns] if isinstance(patterns, str) else list(patterns)
+def encoded_all(paths: Path | Iterable[Path]) -> list[bytes]:
+    if isinstance(paths, (str, bytes, os.PathLike)):
+        return [encoded(paths)]
+    return [encoded(path) for path in paths]

@@ -92,6 +92,7 @@ class Misuse(Case):
         for options in wrong:
             self.assertRaises(ValueError, unspool.open, QUEENS, **options)
         self.assertRaises(TypeError, unspool.open, None)
+        self.assertRaises(TypeError, self.queens.coverage, "src")
         self.assertRaises(unspool.Error, unspool.open, QUEENS / "trace.bin", protocol="morse")
         self.assertRaises(ValueError, self.queens.ranges, size=0)
         self.assertRaises(ValueError, self.queens.profile, threads=-1)

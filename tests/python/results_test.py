@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -132,7 +133,7 @@ print(set(unspool.__all__) - set(dir(unspool)), Mapping.__module__, hasattr(unsp
         with self.assertWarnsRegex(unspool.TraceWarning, "kings"):
             self.queens.coverage(exclude="kings.c")
         with self.assertRaisesRegex(unspool.Error, "excluded"):
-            self.queens.coverage(exclude="queens.c")
+            self.queens.coverage(exclude=Path("queens.c"))
 
     def test_calls(self) -> None:
         self.assert_lists(self.queens, self.queens.calls(), "calls", QUEENS)

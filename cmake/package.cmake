@@ -14,8 +14,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # CPack's own shlibs file would take the plugin for a library that lacks a soname.
 get_target_property(soversion unspool_shared SOVERSION)
 file(WRITE ${made}/shlibs "libunspool ${soversion} unspool (>= ${PROJECT_VERSION})\n")
-file(WRITE ${made}/triggers "activate-noawait ldconfig\n")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${made}/shlibs ${made}/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${made}/shlibs)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 # These are loaded or run only when asked for, so dpkg-shlibdeps cannot see them.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libllvm19, qemu-user")

@@ -19,7 +19,10 @@ struct Machines {
 
 // Both listings take the batches of such a read.
 [[nodiscard]] inline ReadOptions packets_in_order() {
-  return {.order = Order::kByOffset, .packets = true};
+  ReadOptions options;
+  options.order = Order::kByOffset;
+  options.packets = true;
+  return options;
 }
 [[nodiscard]] std::unique_ptr<Listing> human_listing(const Capture& capture, Sink& sink,
                                                      const Machines& machines);

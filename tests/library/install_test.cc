@@ -133,7 +133,7 @@ TEST_F(InstalledLarge, TheManualsLinksHold) {
 TEST_F(InstalledLarge, RecordFindsItsPlugin) {
   const std::string command = prefix_ + "/bin/unspool";
   const std::string trace = directory_ / "run.trace";
-  output_of({command, "record", "-o", trace, "--", source_dir() / "samples/queens/queens"});
+  output_of({command, "record", "-o", trace, "--", sample_ + "/queens"});
   EXPECT_NE(output_of({command, "profile", trace}).find("26,370"), std::string::npos);
 }
 

@@ -3,10 +3,12 @@ set(UNSPOOL_NODE_MODULES "" CACHE PATH
     "A directory that holds the npm packages echarts and zrender; if empty, npm fetches them")
 
 function(unspool_report_page target)
+  set(folder ${PROJECT_SOURCE_DIR}/src/output/report)
   if(UNSPOOL_PYTHON STREQUAL ONLY)
+    # The one file that needs the page must not share an object with any that the module uses.
+    set_source_files_properties(${folder}/report.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
     return()
   endif()
-  set(folder ${PROJECT_SOURCE_DIR}/src/output/report)
   if(UNSPOOL_NODE_MODULES)
     set(modules ${UNSPOOL_NODE_MODULES})
     set(library ${modules}/echarts/dist/echarts.min.js)

@@ -1,6 +1,8 @@
 #include "protocol/coresight/frame_cutter.h"
 
 #include <algorithm>
+#include <array>
+#include <optional>
 
 namespace unspool::coresight {
 namespace {
@@ -8,6 +10,21 @@ namespace {
 constexpr size_t kWindow = 18 * kFrameSize;
 constexpr size_t kFewestFrames = 4;     // that can vouch for a new alignment
 constexpr size_t kFewestSurprises = 3;  // that cast doubt on the old one
+constexpr size_t kFewestPadded = 2;     // frames, of those that vouch
+
+// At most how many frames of `window` end in padding, for each of the 16 places that they can start
+// at. It takes one search for the null ID, and in noise it rules nearly all of them out.
+std::array<size_t, kFrameSize> most_padded_frames(Bytes window) {
+  std::array<size_t, kFrameSize> counts{};
+  const std::string_view text = as_text(window);
+  for (size_t id = 0; (id = text.find(char{id_byte(kNullId)}, id)) != text.npos; ++id) {
+    for (size_t end = id + 2; end <= std::min(id + kFrameSize, window.size()); end += 2) {
+      ++counts[end % kFrameSize];
+      if (end != window.size() && bit(window[end], 0)) break;  // it would not be the last ID
+    }
+  }
+  return counts;
+}
 
 }  // namespace
 
@@ -85,18 +102,23 @@ void FrameCutter::cut(bool patient, FrameSink& sink) {
 }
 
 size_t FrameCutter::find_shift(Bytes window) const {
-  FrameCritic in_step{critic_.known, critic_.current};
-  in_step.read(window);
+  const std::array<size_t, kFrameSize> most_padded = most_padded_frames(window);
+  std::optional<FrameCritic> in_step;
 
   // The frame that was hit can reach a frame's length into the window. Only padding, which ends
   // where a frame does, tells one even shift from another.
   for (size_t shift = 1; shift < 2 * kFrameSize; ++shift) {
     if (window.size() < shift + kFewestFrames * kFrameSize) break;
+    if (shift == kFrameSize || most_padded[shift % kFrameSize] < kFewestPadded) continue;
     FrameCritic shifted{critic_.known};
-    shifted.read(window.subspan(shift));
-    if (shift == kFrameSize || shifted.surprises() != 0 || shifted.padded_frames < 2) continue;
-    if (in_step.surprises() >= kFewestSurprises ||
-        shifted.padded_frames > 2 * in_step.padded_frames)
+    for (size_t at = shift; at + kFrameSize <= window.size() && shifted.surprises() == 0;
+         at += kFrameSize)
+      shifted.read(window.subspan(at, kFrameSize));
+    if (shifted.surprises() != 0 || shifted.padded_frames < kFewestPadded) continue;
+
+    if (!in_step) in_step.emplace(FrameCritic{critic_.known, critic_.current}).read(window);
+    if (in_step->surprises() >= kFewestSurprises ||
+        shifted.padded_frames > 2 * in_step->padded_frames)
       return shift;
   }
   return 0;

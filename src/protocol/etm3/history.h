@@ -1,6 +1,7 @@
 // The earlier values that compressed ones are completed from.
 #pragma once
 
+#include "protocol/coresight/gray.h"
 #include "protocol/etm3/packet.h"
 
 namespace unspool::etm3 {
@@ -44,11 +45,7 @@ struct ValueHistory {
   }
   // Timestamps are compressed in the code that they are sent in.
   [[nodiscard]] uint64_t time(const Config& config) const {
-    uint64_t binary = value;
-    if (config.gray_timestamps) {
-      for (unsigned shift = 1; shift < 64; shift *= 2) binary ^= binary >> shift;
-    }
-    return binary;
+    return config.gray_timestamps ? coresight::from_gray(value) : value;
   }
 
   bool operator==(const ValueHistory&) const = default;

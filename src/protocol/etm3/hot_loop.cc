@@ -1,5 +1,6 @@
 // Nearly all of a trace is P-headers and short branch packets. A P-header that more atoms follow,
 // with only cycles and such a branch between, cannot be cancelled, and needs no closer look.
+#include "protocol/coresight/take_run.h"
 #include "protocol/etm3/cursor.h"
 #include "protocol/etm3/cycle_loop.h"
 #include "protocol/etm3/flow.h"
@@ -15,14 +16,9 @@ template <bool kCounting>
 [[gnu::always_inline]] inline void take_runs(RunTable::View runs, Position& position,
                                              Outcomes& atoms, uint64_t offset, Walker& walker) {
   const uint32_t mode = mode_tag(position.space, position.isa);
-  while (position.known()) {
-    const uint64_t word = atoms.first(Run::kMaxOutcomes).word();
-    Run* run = runs.find(position.pc, static_cast<uint32_t>(mode | word));
-    if (run == nullptr || run->stop > Stop::kAfterFar) return;
-    position.pc = run->next;
-    position.whereabouts = static_cast<Whereabouts>(run->stop);
-    atoms.drop(run->used);
-    walker.take<kCounting>(*run, offset);
+  while (position.known() &&
+         coresight::take_run<kCounting, Stop::kAfterFar>(
+             runs, mode, position.pc, position.whereabouts, atoms, offset, walker) != nullptr) {
     if (atoms.empty()) return;
   }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "protocol/etm4/packet.h"
@@ -9,6 +10,9 @@
 namespace unspool::etm4 {
 
 inline constexpr uint8_t kFirstAtomHeader = 0xc0;
+
+// What the hot loops may read of a packet: its header, and eight bytes after it.
+inline constexpr size_t kHotReach = 9;
 
 // The word of an atom packet's Outcomes, from kFirstAtomHeader on.
 inline constexpr auto kAtomWords = [] {

@@ -1,13 +1,11 @@
 #include "protocol/etm4/hot_loop.h"
 
+#include "protocol/coresight/take_run.h"
 #include "protocol/etm4/scan.h"
 #include "protocol/phrase_loop.h"
 
 namespace unspool::etm4 {
 namespace {
-
-// A header, and the eight bytes that are loaded after it.
-constexpr size_t kLookAhead = 9;
 
 // Address packets in one instruction set.
 struct Addresses {
@@ -50,7 +48,7 @@ struct Exit {
 template <bool kCounting, bool kReturnStack>
 Exit run(const Chunk& chunk, size_t from, Parser& parser, Flow& flow, Walker& walker) {
   const uint8_t* const bytes = chunk.bytes.data();
-  const uint8_t* const end = bytes + chunk.bytes.size() - kLookAhead;
+  const uint8_t* const end = bytes + chunk.bytes.size() - kHotReach;
   const uint8_t* at = bytes + from;
   const auto offset = [&] { return chunk.offset(static_cast<size_t>(at - bytes)); };
 
@@ -92,14 +90,10 @@ Exit run(const Chunk& chunk, size_t from, Parser& parser, Flow& flow, Walker& wa
       do {
         if (stop != Stop::kKnown && !returned()) [[unlikely]]
           break;
-        Run* run =
-            runs.find(pc, mode | static_cast<uint32_t>(atoms.first(Run::kMaxOutcomes).word()));
-        if (run == nullptr || run->stop >= Stop::kAfterFar) [[unlikely]]
+        const Run* run = coresight::take_run<kCounting, Stop::kAfterReturn>(runs, mode, pc, stop,
+                                                                            atoms, where, walker);
+        if (run == nullptr) [[unlikely]]
           break;
-        pc = run->next;
-        stop = run->stop;
-        atoms.drop(run->used);
-        walker.take<kCounting>(*run, where);
         if constexpr (kReturnStack) walker.push_calls(*run, position.returns, isa);
       } while (!atoms.empty());
       if (!atoms.empty()) [[unlikely]]
@@ -144,7 +138,7 @@ Exit run(const Chunk& chunk, size_t from, Parser& parser, Flow& flow, Walker& wa
 size_t run_hot_loop(const Config& config, const Chunk& chunk, size_t from, Parser& parser,
                     Flow& flow, Walker& walker) {
   // Phrases start from a known place, which the next packet or so will give.
-  if (!flow.position().known() || !flow.in_step_with_context() || chunk.bytes.size() <= kLookAhead)
+  if (!flow.position().known() || !flow.in_step_with_context() || chunk.bytes.size() <= kHotReach)
     return from;
   from += take_phrases(chunk.from(from), parser, flow, walker);
   constexpr std::array kLoops = {run<false, false>, run<false, true>, run<true, false>,

@@ -2,13 +2,12 @@
 // of a commit. This loop does for the common packets what decoder.cc would, but it parses them
 // where they are queued, tells their types apart once, and takes committed atoms straight to their
 // runs.
+#include "protocol/coresight/take_run.h"
 #include "protocol/etm4/decoder.h"
 
 namespace unspool::etm4 {
 namespace {
 
-// A header, and the eight bytes that are loaded after it.
-constexpr size_t kLookAhead = 9;
 constexpr uint8_t kCommitHeader = 0x2d;
 
 // Leaves in `atoms` whatever needs more than a remembered run.
@@ -18,15 +17,11 @@ void take_runs(Outcomes& atoms, uint64_t offset, Flow& flow, Walker& walker) {
   if (!flow.plain()) return;
   const uint32_t mode = mode_tag(position.space, position.isa);
   while (!atoms.empty() && position.known()) {
-    const auto outcomes = static_cast<uint32_t>(atoms.first(Run::kMaxOutcomes).word());
-    Run* run = walker.runs().find(position.pc, mode | outcomes);
-    if (run == nullptr || run->stop >= Stop::kAfterFar) [[unlikely]]
+    const Run* run = coresight::take_run<kCounting, Stop::kAfterReturn>(
+        walker.runs(), mode, position.pc, position.whereabouts, atoms, offset, walker);
+    if (run == nullptr) [[unlikely]]
       return;
     flow.walked() = true;
-    position.pc = run->next;
-    position.whereabouts = static_cast<Whereabouts>(run->stop);
-    atoms.drop(run->used);
-    walker.take<kCounting>(*run, offset);
     if (run->call_count != 0) walker.push_calls(*run, position.returns, position.isa);
   }
 }
@@ -48,7 +43,7 @@ template <bool kCounting>
 
   const uint32_t limit = config_->max_speculation;
   AddressHistory& history = parser_.history();
-  while (at + kLookAhead < chunk.bytes.size() && !speculation_.full()) {
+  while (at + kHotReach < chunk.bytes.size() && !speculation_.full()) {
     const uint8_t header = chunk.bytes[at];
     const auto payload = load<uint64_t>(&chunk.bytes[at + 1]);
     const auto queue = [&](Type type, unsigned size, uint32_t p0_elements) -> Packet& {

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "protocol/alignment_state.h"
+#include "protocol/coresight/gray.h"
 #include "protocol/protocol.h"
 #include "protocol/stm/packet.h"
 
@@ -13,9 +14,7 @@ namespace unspool::stm {
 [[nodiscard]] constexpr uint64_t next_time(uint64_t time, uint64_t sent, unsigned width,
                                            bool gray) {
   if (!gray) return replace_low(time, sent, width);
-  time = replace_low(time ^ (time >> 1), sent, width);
-  for (unsigned shift = 1; shift < 64; shift *= 2) time ^= time >> shift;
-  return time;
+  return coresight::from_gray(replace_low(time ^ (time >> 1), sent, width));
 }
 
 class State {

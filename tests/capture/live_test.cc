@@ -201,6 +201,18 @@ TEST(Live, FindsTheFramingOfWhatALoopbackServerSends) {
   }
 }
 
+TEST(Live, AnEtm4DataStreamIsNamedAndLeftOut) {
+  Data frames = framed(0x10, etm4_visits(Data(100, 0x31)));
+  append(frames, framed(0x11, etm4_visits(Data(100, 0x31))));
+  Server server(Server::kUnix);
+  auto sending = server.serve(frames);
+  const Capture capture = Capture::open(
+      server.name(), {.protocol = "etm4", .settings = {{"TRCCONFIGR", "0x10001"}}, .live = true});
+  EXPECT_EQ(by_trace_id(capture).size(), 1U);
+  EXPECT_EQ(capture.problems().size(), 1U);
+  EXPECT_HOLDS(problems_of(capture), "trace ID 0x11 is ETMv4 data trace");
+}
+
 TEST(Live, ACallerCanStopIt) {
   const TempDir dir;
   Server server(Server::kUnix);

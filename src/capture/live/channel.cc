@@ -2,10 +2,7 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <fcntl.h>
-#include <netdb.h>
 #include <poll.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,7 +11,7 @@
 #include <system_error>
 
 #include "capture/live/listener.h"
-#include "unspool/text.h"
+#include "capture/live/socket.h"
 
 namespace unspool::live {
 namespace {
@@ -25,46 +22,6 @@ constexpr std::string_view kTcp = "tcp:";
 constexpr std::chrono::milliseconds kLongestWait{100};
 
 std::string last_error() { return std::generic_category().message(errno); }
-
-// -1, with errno set, if it fails.
-int connect_to(const sockaddr* address, socklen_t size) {
-  const int descriptor = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (descriptor < 0 || connect(descriptor, address, size) == 0) return descriptor;
-  const int error = errno;
-  close(descriptor);
-  errno = error;
-  return -1;
-}
-
-int connect_unix(const std::string& name) {
-  const std::string path = name.substr(kUnix.size());
-  sockaddr_un address{.sun_family = AF_UNIX};
-  if (path.empty() || path.size() >= sizeof address.sun_path)
-    throw Error({name, "a socket's path has 1 to 107 bytes", "write unix:PATH"});
-  std::ranges::copy(path, address.sun_path);
-  return connect_to(reinterpret_cast<const sockaddr*>(&address), sizeof address);
-}
-
-int connect_tcp(const std::string& name) {
-  const size_t colon = name.rfind(':');
-  const std::optional<uint64_t> port = parse_number(name.substr(colon + 1));
-  if (colon <= kTcp.size() || !port || *port == 0 || *port > UINT16_MAX)
-    throw Error({name, "is not a host and a port from 1 to 65535", "write tcp:HOST:PORT"});
-  std::string host = name.substr(kTcp.size(), colon - kTcp.size());
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-
-  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), std::to_string(*port).c_str(), &hints, &found))
-    throw Error(
-        {name, std::string("the host cannot be found: ") + gai_strerror(error), "check its name"});
-  const absl::Cleanup freer = [found] { freeaddrinfo(found); };
-  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
-    const int descriptor = connect_to(each->ai_addr, each->ai_addrlen);
-    if (descriptor >= 0 || errno == EINTR) return descriptor;
-  }
-  return -1;
-}
 
 [[noreturn]] void cannot_keep(const std::string& path) {
   throw Error({path, "the input cannot be kept here: " + last_error(),

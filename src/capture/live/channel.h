@@ -17,7 +17,7 @@ using Clock = std::chrono::steady_clock;
 // Bytes that can be read only once and in order: a pipe's or a socket's.
 class Channel {
  public:
-  // Whether `name` is "-", "unix:PATH", "tcp:HOST:PORT" or a FIFO.
+  // Whether `name` is "-", "unix:PATH", "tcp:HOST:PORT", "listen:PATH" or a FIFO.
   [[nodiscard]] static bool is_one(const std::string& name);
   [[nodiscard]] static bool is_socket(const std::string& name);
   // Once `stop` is set, the bytes end. Throws Error.

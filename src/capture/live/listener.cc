@@ -7,12 +7,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <future>
 #include <system_error>
 
 #include "capture/live/channel.h"
+#include "capture/live/socket.h"
 
 namespace unspool::live {
 namespace {
@@ -20,17 +20,12 @@ namespace {
 constexpr int kBacklog = 64;
 constexpr int kPollMilliseconds = 50;
 
-const sockaddr* generic(const sockaddr_un& address) {
-  return reinterpret_cast<const sockaddr*>(&address);
-}
-
 // A socket of another type is turned away without disturbing whoever listens.
-bool is_abandoned(const sockaddr_un& address) {
-  const int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  const bool refused =
-      connect(probe, generic(address), sizeof address) != 0 && errno == ECONNREFUSED;
+bool is_abandoned(const std::string& name) {
+  const int probe = connect_unix(name, SOCK_DGRAM);
+  if (probe < 0) return errno == ECONNREFUSED;
   close(probe);
-  return refused;
+  return false;
 }
 
 void make_way(const std::string& name, const sockaddr_un& address) {
@@ -38,7 +33,7 @@ void make_way(const std::string& name, const sockaddr_un& address) {
   if (lstat(address.sun_path, &found) != 0) return;
   if (!S_ISSOCK(found.st_mode))
     throw Error({name, "exists, and is not a socket", "name another path"});
-  if (!is_abandoned(address))
+  if (!is_abandoned(name))
     throw Error({name, "another program listens there", "connect to it with unix:PATH"});
   unlink(address.sun_path);
 }
@@ -55,27 +50,10 @@ Buffer receive(const std::string& name, int peer, const std::atomic<bool>* stop,
   return run.get();
 }
 
-sockaddr_un address_of(const std::string& name) {
-  const std::string path = name.substr(name.find(':') + 1);
-  sockaddr_un address{.sun_family = AF_UNIX};
-  if (path.empty() || path.size() >= sizeof address.sun_path)
-    throw Error({name, "a socket's path has 1 to 107 bytes", "name a shorter or a relative one"});
-  std::ranges::copy(path, address.sun_path);
-  return address;
-}
-
-// -1 if nobody listens there.
-int try_connecting(const sockaddr_un& address) {
-  const int peer = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (connect(peer, generic(address), sizeof address) == 0) return peer;
-  close(peer);
-  return -1;
-}
-
 // Listens, and hands `serve` each peer's descriptor for as long as it returns true.
 template <typename Serve>
 void serve_peers(const std::string& name, const std::atomic<bool>* stop, Serve serve) {
-  const sockaddr_un address = address_of(name);
+  const sockaddr_un address = unix_address(name);
   make_way(name, address);
 
   const int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -113,7 +91,7 @@ std::vector<Buffer> receive_runs(const std::string& name, uint64_t most, bool co
     if (run.size() != 0) runs.push_back(std::move(run));
     return runs.size() < most;
   };
-  for (int peer = 0; connects_first && (peer = try_connecting(address_of(name))) >= 0;) {
+  for (int peer = 0; connects_first && (peer = connect_unix(name)) >= 0;) {
     if (!serve(peer) || (stop != nullptr && stop->load())) return runs;
     poll(nullptr, 0, kPollMilliseconds);  // for a sender that is ending to stop listening
   }
@@ -122,7 +100,7 @@ std::vector<Buffer> receive_runs(const std::string& name, uint64_t most, bool co
 }
 
 int meet_peer(const std::string& name) {
-  int met = try_connecting(address_of(name));
+  int met = connect_unix(name);
   if (met >= 0) return met;
   serve_peers(name, nullptr, [&met](int peer) {
     met = peer;

@@ -112,6 +112,11 @@ void Separator::slipped(uint64_t /*offset*/) {
 
 void Separator::audition(uint8_t id, uint8_t byte, uint64_t offset) {
   Stream& stream = streams_[id];
+  if (const std::optional<Problem> problem = setup_.undecoded_stream(id)) {
+    problems_.push_back(*problem);
+    stream.accepted = false;
+    return;
+  }
   append(stream.held, id, byte, offset);
   unjudged_ = true;
   const std::optional<bool> verdict =

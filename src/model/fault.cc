@@ -25,7 +25,7 @@ constexpr Words words(FaultCause cause) {
               "flush the trace before reading the buffer, and copy all of it"};
     case FaultCause::kOverflow:
       return {"overflow", "the trace unit overflowed and dropped trace",
-              "trace a narrower range, or emit fewer timing packets"};
+              "trace a narrower range, emit fewer samples or timing packets, or use a faster port"};
     case FaultCause::kLostData:
       return {"lost_data", "the recorder dropped trace",
               "record with a larger buffer, or trace a narrower range"};

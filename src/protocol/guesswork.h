@@ -24,6 +24,8 @@ struct Question {
   unsigned answers = 2;
   // It changes where packets end, so a wrong answer hides what the other questions do.
   bool shapes_packets = false;
+  // How many of the first answers are common enough to be tried whenever bare trace is refused.
+  unsigned common = 1;
   // In place of `answers`, where there are too many to try them all.
   std::vector<unsigned> (*suggest)(const Batch& packets) = nullptr;
 };

@@ -128,7 +128,7 @@ TEST(Bare, ReportsAnIdOfAnotherProtocolUnlessItIsAskedFor) {
   }
 }
 
-TEST(Bare, TakesTheProfileFromTheElfFile) {
+TEST(Bare, LargeTakesTheProfileFromTheElfFile) {
   const TempDir dir;
   dir.write("empty.s", "nop\n");
   for (const auto& [core, profile] :
@@ -150,7 +150,7 @@ TEST(BareCorpus, ARefusalNamesTheSettingsThatGiveTheSnapshotsPackets) {
   for (const auto& [folder, file, protocol, recorded] : std::vector<Case>{
            {"TC2", "cstrace.bin", "etm3", {{"ETMCR", "0x10001860"}}},
            {"TC2", "cstrace.bin", "ptm", {{"ETMCCER", "0x34C01AC2"}}},
-           {"Snowball", "cstrace.bin", "ptm", {{"ETMCCER", "0x8EA"}}},
+           {"Snowball", "cstrace.bin", "ptm", {{"ETMCCER", "0x8EA"}, {"ETMIDR", "0x411CF301"}}},
            {"a57_single_step", "CSTMC_TRACE_FIFO.bin", "etm4", {{"TRCIDR0", "0x08000CA1"}}}}) {
     const auto snapshot = corpus() / "coresight" / folder;
     OpenOptions options = {.protocol = protocol};

@@ -43,8 +43,6 @@ class Etm4Encoder {
   explicit Etm4Encoder(const Etm4Options& options) : options_(options), random_(options.seed) {}
 
   void add(const ArmStep& step);
-  // For a caller that has a clock. Otherwise each step takes a few cycles.
-  void set_time(uint64_t time) { time_ = time; }
   // Ends with a debug halt, since only an exception tells of instructions after the last branch.
   std::vector<uint8_t> finish();
 

@@ -19,7 +19,7 @@ const ThumbRun& thumb_run() {
   return kRun;
 }
 
-TEST(ThumbRun, DecodesFromEtm3WithItsData) {
+TEST(LargeThumbRun, DecodesFromEtm3WithItsData) {
   const ThumbRun& run = thumb_run();
   std::vector<std::string> truth;
   std::set<std::pair<int, Direction>> kinds;
@@ -49,7 +49,7 @@ TEST(ThumbRun, DecodesFromEtm3WithItsData) {
   }
 }
 
-TEST(ThumbRun, DecodesFromAWrappedMicroTraceBuffer) {
+TEST(LargeThumbRun, DecodesFromAWrappedMicroTraceBuffer) {
   const ThumbRun& run = thumb_run();
   const MtbDump dump = encode_mtb(run.path, 1024);
   ASSERT_TRUE(bit(dump.position, 2));
@@ -72,7 +72,7 @@ TEST(ThumbRun, DecodesFromAWrappedMicroTraceBuffer) {
 // It departs from the specification in three ways, which this avoids: it never finishes a packet
 // that has an address and the value 0, it expects an address in every Value not traced packet, and
 // it reads the value from the wrong place after an address of several bytes. It lists no addresses.
-TEST(ThumbRun, HasTheDataPacketsThatOpencsdLists) {
+TEST(LargeThumbRun, HasTheDataPacketsThatOpencsdLists) {
   const ThumbRun& run = thumb_run();
   std::vector<std::vector<Data>> accesses = run.accesses;
   for (std::vector<Data>& ones : accesses) {

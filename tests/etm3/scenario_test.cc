@@ -185,6 +185,7 @@ TEST(Etm3, RefusesWhatItCannotFollow) {
   EXPECT_NE(refusal("etm3", {{"ETMIDR", "0x411cf312"}}).find("ETMv3.0 to 3.5"), std::string::npos);
   EXPECT_NE(refusal("ptm", {{"ETMIDR", "0x410cf250"}}).find("PTM 1.0"), std::string::npos);
   EXPECT_NE(refusal("etm3", {{"PROFILE", "X"}}), "");
+  EXPECT_NE(refusal("etm3", {{"CORE", "STM32F407"}}), "");
   EXPECT_NE(refusal("etm3", {{"ETMIDR", "0x4101f200"}, {"ETMCR", "8"}}).find("PC first"),
             std::string::npos);
   EXPECT_EQ(etm3("08 21 45100000 c0 88", {{"ETMIDR", "0x4100f210"}}),
@@ -292,6 +293,10 @@ TEST(Ptm, TakesExceptionBytesWithNoExceptionForAChangeOfState) {
   EXPECT_EQ(ptm("08 18100000 21 8150 01 84"), "1018-101c; context non_secure width=32; 1000-100c");
 }
 
+TEST(Ptm, ResumesAtTheNextAddressAfterMissingCode) {
+  EXPECT_EQ(ptm("08 00200000 21 84 84 8110 84"), "fault no_code address=2000; 1000-100c");
+}
+
 TEST(Ptm, ChecksTheTargetOfABroadcastBranch) {
   EXPECT_EQ(ptm("08 00100000 21 01 19"), "1000-100c; fault impossible_outcome address=1008");
 }
@@ -346,6 +351,9 @@ TEST(Mtb, OrdersTheRingByItsPosition) {
   EXPECT_EQ(mtb(ring, {{"POSITION", "0xc"}, {"MASTER", "0x80000000"}}),
             "104c-104e; fault untraced_branch address=1046; 1050-1052");
   EXPECT_EQ(mtb(ring, {{"POSITION", "4"}, {"MASTER", "2"}}), "fault lost_data");
+  // Either nothing was written, or the dump is just the part that was.
+  EXPECT_EQ(mtb(ring, {{"POSITION", "0x20000020"}}), "fault lost_data");
+  EXPECT_EQ(mtb(ring, {{"POSITION", "0x20000020"}, {"MASTER", "4"}}), mtb(ring));
   EXPECT_NE(refusal("mtb", {{"MASTER", "31"}}), "");
 }
 

@@ -228,11 +228,18 @@ TEST(Config, TheProfileComesFromProfileThenCoreThenTrcidr2) {
   EXPECT_EQ(profile({{"TRCIDR2", "4"}}), "M");
   EXPECT_EQ(profile({{"TRCIDR2", "4"}, {"core", "armv8-r"}}), "R");
   EXPECT_EQ(profile({{"CORE", "Cortex-A53"}, {"profile", "m"}}), "M");
+  EXPECT_EQ(profile({{"CORE", "Kryo"}, {"PROFILE", "R"}}), "R");
+  for (const char* core : {"cortexm7", "Arm Cortex M55", "M33", "ARMv8.1-M.main", "STAR-MC1"})
+    EXPECT_EQ(profile({{"CORE", core}}), "M") << core;
+  for (const char* core : {"Cortex-A78AE", "Cortex-X3", "Neoverse V2", "ARM-AA64", "ARM1176JZF-S"})
+    EXPECT_EQ(profile({{"CORE", core}, {"TRCIDR2", "4"}}), "A") << core;
 }
 
 TEST(Config, RegistersThatSayEteAreBelieved) {
   const TraceUnit unit = {"etm4", {{"TRCIDR1", "0x4100fff0"}, {"TRCDEVARCH", "0x47715a13"}}};
   EXPECT_EQ(unit.make()->details().at(0).second, "ETE 1.1");
+  const TraceUnit alone = {"etm4", {{"TRCDEVARCH", "0x47725a13"}}};
+  EXPECT_EQ(alone.make()->details().at(0).second, "ETE 1.2");
 }
 
 TEST(Config, WhatCannotBeDecodedIsRefusedByName) {
@@ -240,6 +247,9 @@ TEST(Config, WhatCannotBeDecodedIsRefusedByName) {
        std::vector<std::array<std::string, 3>>{{"TRCIDR1", "0x4100f350", "not that of an ETMv4"},
                                                {"TRCIDR2", "0x68", "CIDSIZE"},
                                                {"TRCIDR8", "0xffffffff", "the limit is 1024"},
+                                               {"CORE", "STM32H7", "name the core"},
+                                               {"CORE", "", "name the core"},
+                                               {"PROFILE", "", "A, R or M"},
                                                {"PROFILE", "Z", "A, R or M"}}) {
     const std::string message = refusal({"etm4", {{name, value}}});
     EXPECT_TRUE(message.starts_with("etm.ini: ") && message.find(words) != message.npos) << message;

@@ -129,6 +129,18 @@ TEST(Speculation, ItCarriesOnAcrossASyncPointWhereWorkIsSplit) {
                                                 "range 1010-1018 2 a64 instruction_barrier"}));
 }
 
+TEST(Speculation, ATraceInfoActsOnTheReturnStackInItsTurn) {
+  const TraceUnit unit = {"etm4", {{"TRCIDR8", "8"}, {"TRCCONFIGR", "0x1001"}}};
+  // The address that is queued before it does not empty the stack,
+  Etm4Writer before = start(0x1000).atoms("E").address(0x1020).atoms("E").sync({.uncommitted = 2});
+  EXPECT_EQ(decode(before.atoms("E").address(0x1000).commit(3), unit),
+            (Lines{kCall, kReturn, kLoop}));
+  // and does not let a call after it be pushed.
+  Etm4Writer after = start(0x1008).atoms("E").address(0x1000).sync({.uncommitted = 1});
+  EXPECT_EQ(decode(after.atoms("E").address(0x1020).atoms("EE").commit(4), unit),
+            (Lines{kLoop, kCall, kReturn, "fault return_stack_empty address=1028"}));
+}
+
 // OpenCSD 1.8.0 counts it on Armv7-M alone.
 TEST(Speculation, AnExceptionReturnIsAP0ElementOnEveryMProfile) {
   const Etm4Writer trace =

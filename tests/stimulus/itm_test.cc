@@ -10,8 +10,6 @@ Lines decode(const ItmEncoder& itm, const ReadOptions& options = {}) {
   return checked(stream_of("itm", itm.bytes()), options);
 }
 
-ItmEncoder started() { return ItmEncoder().sync(); }
-
 // The payloads of port 0, with a '!' for each fault and a '?' for anything else.
 std::string console(const std::vector<uint8_t>& bytes) {
   const Capture capture = stream_of("itm", bytes);
@@ -27,7 +25,8 @@ std::string console(const std::vector<uint8_t>& bytes) {
 
 TEST(Itm, PortsHavePagesUntilTheNextSync) {
   EXPECT_EQ(
-      decode(started()
+      decode(ItmEncoder()
+                 .sync()
                  .stimulus(3, 0x12, 1)
                  .stimulus(255, 0x1234, 2)
                  .sync()
@@ -37,7 +36,7 @@ TEST(Itm, PortsHavePagesUntilTheNextSync) {
 }
 
 TEST(Itm, LocalTimestampsLoseEveryContinuationBit) {
-  ItmEncoder itm = started().raw({0x60, 0xc0, 0xff, 0x7f, 0xc0, 0x80, 0x80, 0x01});
+  ItmEncoder itm = ItmEncoder().sync().raw({0x60, 0xc0, 0xff, 0x7f, 0xc0, 0x80, 0x80, 0x01});
   EXPECT_EQ(decode(itm.raw({0xe0, 0xff, 0xff, 0xff, 0x7f}).sync()),
             (Lines{"time cycles cycles=6", "time cycles cycles=16383", "time cycles cycles=16384",
                    "event timestamp_delay timestamp_late=0 packet_late=1",
@@ -47,20 +46,23 @@ TEST(Itm, LocalTimestampsLoseEveryContinuationBit) {
 
 TEST(Itm, ThePrescalerTurnsTicksIntoCycles) {
   Settings settings;
+  settings.set("ITMTCR", 3);  // as a snapshot spells it
   settings.set("itm_tcr", 0x203);
-  EXPECT_EQ(checked(stream_of("itm", started().local_time(3).bytes(), settings)),
+  EXPECT_EQ(checked(stream_of("itm", ItmEncoder().sync().local_time(3).bytes(), settings)),
             Lines{"time cycles cycles=48"});
 }
 
 TEST(Itm, AGlobalTimestampWaitsForItsHighBits) {
-  ItmEncoder itm = started().raw({0x94, 0x01}).global_time(0x8000'0001'0000'0100).raw({0x94, 0x05});
+  ItmEncoder itm =
+      ItmEncoder().sync().raw({0x94, 0x01}).global_time(0x8000'0001'0000'0100).raw({0x94, 0x05});
   EXPECT_EQ(decode(itm.raw({0x94, 0x87, 0x80, 0x80, 0x20})),
             (Lines{"time timestamp value=8000000100000100", "time timestamp value=8000000100000105",
                    "time timestamp value=8000000100000007 frequency_changed"}));
 }
 
 TEST(Itm, ExceptionsHaveNames) {
-  ItmEncoder itm = started().hardware(1, 0x100f, 2).hardware(1, 0x200f, 2).hardware(1, 0x3000, 2);
+  ItmEncoder itm =
+      ItmEncoder().sync().hardware(1, 0x100f, 2).hardware(1, 0x200f, 2).hardware(1, 0x3000, 2);
   itm.hardware(1, 0x31ff, 2).hardware(1, 0x3010, 2).hardware(1, 0x3008, 2);
   EXPECT_EQ(decode(itm),
             (Lines{"exception number=f", "exception_return number=f",
@@ -71,7 +73,7 @@ TEST(Itm, ExceptionsHaveNames) {
 
 TEST(Itm, SamplesAreCountedAwakeAndAsleep) {
   ItmEncoder itm =
-      started().pc_sample(0x1002).pc_sample(0x1000).hardware(2, 0, 1).pc_sample(0x1002);
+      ItmEncoder().sync().pc_sample(0x1002).pc_sample(0x1000).hardware(2, 0, 1).pc_sample(0x1002);
   // NOP, then BL.
   const Capture capture = stream_of("itm", itm.pc_sample(0x2000).bytes(), Settings(),
                                     {{0x1000, {0x00, 0xbf, 0x00, 0xf0, 0x00, 0xf8}}});
@@ -85,7 +87,8 @@ TEST(Itm, SamplesAreCountedAwakeAndAsleep) {
 }
 
 TEST(Itm, WatchpointsNameTheirComparator) {
-  ItmEncoder itm = started().hardware(8, 0x800'0100, 4).hardware(17, 7, 4).hardware(17, 8, 4);
+  ItmEncoder itm =
+      ItmEncoder().sync().hardware(8, 0x800'0100, 4).hardware(17, 7, 4).hardware(17, 8, 4);
   itm.hardware(11, 0x1234, 2).hardware(22, 9, 1).hardware(12, 1, 1).hardware(9, 0x2000'0000, 4);
   EXPECT_EQ(
       decode(itm),
@@ -98,7 +101,7 @@ TEST(Itm, WatchpointsNameTheirComparator) {
 }
 
 TEST(Itm, CountersOverflowAndPacketsWithNoDefinedMeaning) {
-  ItmEncoder itm = started().hardware(0, 0x25, 1).hardware(3, 0x81, 1).raw({0x70});
+  ItmEncoder itm = ItmEncoder().sync().hardware(0, 0x25, 1).hardware(3, 0x81, 1).raw({0x70});
   itm.hardware(30, 5, 2).pc_sample(0x1001).raw({0x9c, 0x81, 0x80, 0x80, 0xff});
   EXPECT_EQ(decode(itm),
             (Lines{"event counter_wrap counters=cpi+sleep+cycle", "event pmu_overflow counters=81",
@@ -140,7 +143,7 @@ TEST(Itm, RecoversAfterABadPacketWithNoSync) {
 
 TEST(Itm, NoiseGivesAFaultAndNoElements) {
   std::mt19937_64 random(1);
-  ItmEncoder itm = started().text(0, "a").raw({0x04});
+  ItmEncoder itm = ItmEncoder().sync().text(0, "a").raw({0x04});
   for (int i = 0; i < 4000; ++i) itm.raw({static_cast<uint8_t>(random())});
   EXPECT_EQ(console(itm.raw({0x04, 0x04, 0x04, 0x04, 0x04}).sync().text(0, "b").bytes()), "a!b");
 }
@@ -153,12 +156,12 @@ TEST(Itm, ZerosMayPadASyncOrTheEnd) {
   }
   EXPECT_EQ(console(itm.raw({0, 0, 0}).bytes()), "ab");
   EXPECT_EQ(console(std::vector<uint8_t>(100, 0)), "!");
-  EXPECT_EQ(decode(started().raw({0x03, 1, 2})), Lines{"fault cut_packet"});
+  EXPECT_EQ(decode(ItmEncoder().sync().raw({0x03, 1, 2})), Lines{"fault cut_packet"});
 }
 
 TEST(Itm, ListsPackets) {
   EXPECT_EQ(
-      decode(started().stimulus(33, 5, 2).pc_sample(0x10).local_time(200).raw({0x70}),
+      decode(ItmEncoder().sync().stimulus(33, 5, 2).pc_sample(0x10).local_time(200).raw({0x70}),
              {.packets = true}),
       (Lines{
           "packet ITM_ASYNC", "packet ITM_EXTENSION page=1",
@@ -186,9 +189,7 @@ TEST(Itm, AStreamEnteredAtAnyByteSoonAgreesWithTheWhole) {
 TEST(Itm, DamagedStreamsDecodeAlikeInEveryWay) {
   for (uint64_t seed = 0; seed < 6; ++seed) {
     const auto bytes = synthetic_itm(2500, seed, seed % 2 != 0, [](const Element&) {});
-    const Capture capture = stream_of("itm", damaged(bytes, seed, 0));
-    EXPECT_EQ(difference_between_ways(capture), "") << seed;
-    EXPECT_EQ(difference_between_ways(capture, {.packets = true}), "") << seed;
+    expect_damage_to_decode_alike("itm", bytes, seed, 0);
   }
 }
 

@@ -133,9 +133,7 @@ TEST(Stm, DamagedStreamsDecodeAlikeInEveryWay) {
       const auto more = synthetic_stm(200, seed * 100 + part, seed % 2 != 0, [](const Element&) {});
       bytes.insert(bytes.end(), more.begin(), more.end());
     }
-    const Capture capture = stream_of("stm", damaged(bytes, seed, 0xff));
-    EXPECT_EQ(difference_between_ways(capture), "") << seed;
-    EXPECT_EQ(difference_between_ways(capture, {.packets = true}), "") << seed;
+    expect_damage_to_decode_alike("stm", bytes, seed, 0xff);
   }
 }
 

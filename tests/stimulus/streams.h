@@ -40,8 +40,9 @@ void expect_writes_and_splits(std::string_view protocol, Synthetic synthetic, bo
   EXPECT_EQ(account.rejected_segments, 0U);
 }
 
-// With some bytes changed, some dropped, and some runs of `filler` put in.
-inline std::vector<uint8_t> damaged(std::vector<uint8_t> bytes, uint64_t seed, uint8_t filler) {
+// The damage is some bytes changed, some dropped, and some runs of `filler` put in.
+inline void expect_damage_to_decode_alike(std::string_view protocol, std::vector<uint8_t> bytes,
+                                          uint64_t seed, uint8_t filler) {
   std::mt19937_64 random(seed);
   for (int round = 0; round < 12; ++round) {
     bytes[random() % bytes.size()] = static_cast<uint8_t>(random());
@@ -49,7 +50,9 @@ inline std::vector<uint8_t> damaged(std::vector<uint8_t> bytes, uint64_t seed, u
     const auto place = static_cast<ptrdiff_t>(random() % bytes.size());
     bytes.insert(bytes.begin() + place, random() % 80, filler);
   }
-  return bytes;
+  const Capture capture = stream_of(protocol, std::move(bytes));
+  EXPECT_EQ(difference_between_ways(capture), "") << seed;
+  EXPECT_EQ(difference_between_ways(capture, {.packets = true}), "") << seed;
 }
 
 }  // namespace unspool::test

@@ -29,29 +29,34 @@ Lines messages(std::string_view protocol, const std::vector<uint8_t>& bytes) {
 
 Lines messages(const ItmEncoder& itm) { return messages("itm", itm.bytes()); }
 
-ItmEncoder started() { return ItmEncoder().sync(); }
-
 TEST(MessageText, InterleavedPortsReadAsTheirOwnLines) {
-  ItmEncoder itm = started().text(0, "hel").text(1, "ab").local_time(9).pc_sample(0x100);
+  ItmEncoder itm = ItmEncoder().sync().text(0, "hel").text(1, "ab").local_time(9).pc_sample(0x100);
   EXPECT_EQ(messages(itm.text(0, "lo\r\n\nnext").text(1, "c\n")),
             (Lines{R"(0: "hello")", R"(0: "")", R"(1: "abc")", R"(0: "next")"}));
 }
 
 TEST(MessageText, WordsHoldSeveralCharactersOrOne) {
-  ItmEncoder itm =
-      started().stimulus(0, 0x6c6c6568, 4).stimulus(0, 0x62610a6f, 4).stimulus(0, 0x0a63, 4);
+  ItmEncoder itm = ItmEncoder()
+                       .sync()
+                       .stimulus(0, 0x6c6c6568, 4)
+                       .stimulus(0, 0x62610a6f, 4)
+                       .stimulus(0, 0x0a63, 4);
   for (const char each : std::string_view("wide\n")) itm.stimulus(2, static_cast<uint8_t>(each), 4);
   EXPECT_EQ(messages(itm), (Lines{R"(0: "hello")", R"(0: "abc")", R"(2: "wide")"}));
 }
 
 TEST(MessageText, NumbersStayNumbers) {
-  ItmEncoder itm =
-      started().text(1, "Sort").stimulus(1, 0x23, 4).stimulus(1, 2, 4).stimulus(1, 0x41, 4);
+  ItmEncoder itm = ItmEncoder()
+                       .sync()
+                       .text(1, "Sort")
+                       .stimulus(1, 0x23, 4)
+                       .stimulus(1, 2, 4)
+                       .stimulus(1, 0x41, 4);
   EXPECT_EQ(messages(itm.stimulus(3, 0xdeadbeef, 4).stimulus(3, 0x41424344, 4)),
             (Lines{R"(1: "Sort")", "1: 0x23 (32 bits)", "1: 0x2 (32 bits)", "1: 0x41 (32 bits)",
                    "3: 0xdeadbeef (32 bits)", "3: 0x41424344 (32 bits)"}));
 
-  ItmEncoder counter = started();
+  ItmEncoder counter = ItmEncoder().sync();
   for (uint32_t value = 0; value < 512; ++value) counter.stimulus(4, value % 256, 1);
   const Lines values = messages(counter);
   ASSERT_EQ(values.size(), 512U);
@@ -59,17 +64,17 @@ TEST(MessageText, NumbersStayNumbers) {
 }
 
 TEST(MessageText, ControlCharactersAreEscapedAndUtf8IsKept) {
-  EXPECT_EQ(messages(started().text(0,
-                                    "\x1b]0;title\a 20 \xc2\xb0"
-                                    "C \xff\n")),
+  EXPECT_EQ(messages(ItmEncoder().sync().text(0,
+                                              "\x1b]0;title\a 20 \xc2\xb0"
+                                              "C \xff\n")),
             Lines{"0: \"\\x1b]0;title\\x07 20 \xc2\xb0"
                   "C \\xff\""});
 }
 
 TEST(MessageText, ALineEndsAtAGapAndAtItsLimit) {
-  EXPECT_EQ(messages(started().text(0, "one").raw({0x70}).text(0, "two\n")),
+  EXPECT_EQ(messages(ItmEncoder().sync().text(0, "one").raw({0x70}).text(0, "two\n")),
             (Lines{R"(0: "one")", R"(0: "two")"}));
-  EXPECT_EQ(messages(started().text(0, std::string(3000, 'x'))).size(), 3U);
+  EXPECT_EQ(messages(ItmEncoder().sync().text(0, std::string(3000, 'x'))).size(), 3U);
 }
 
 TEST(MessageText, AFlagEndsARecordAndMastersAreKeptApart) {
@@ -79,8 +84,8 @@ TEST(MessageText, AFlagEndsARecordAndMastersAreKeptApart) {
 }
 
 TEST(SampleProfile, SamplesAreNotInstructionsAndSleepHasItsOwnRow) {
-  const Capture capture =
-      stream_of("itm", started().pc_sample(0).hardware(2, 0, 1).hardware(2, 0, 1).bytes());
+  const Capture capture = stream_of(
+      "itm", ItmEncoder().sync().pc_sample(0).hardware(2, 0, 1).hardware(2, 0, 1).bytes());
   const Profile profile = make_profile(capture.code(), capture.count());
   EXPECT_EQ(profile.instructions, 0U);
   EXPECT_EQ(profile.samples, 3U);

@@ -34,9 +34,9 @@ void suggest_settings(const Input& input, const OpenOptions& options,
   constexpr uint64_t kSampleBytes = 256 << 10;
   const std::string_view protocol = protocol_type(options.protocol).name;
   size_t most_decoded = 0;
-  std::vector<GivenSettings> best;
+  std::vector<SettingValues> best;
   std::vector<uint8_t> readable;
-  for (const GivenSettings& more : likely_settings(protocol, options.settings)) {
+  for (const SettingValues& more : likely_settings(protocol, options.settings)) {
     OpenOptions tried = options;
     tried.settings.insert(more.begin(), more.end());
     Setup setup(input, tried);

@@ -1,4 +1,4 @@
-// Finding where the packets of an ETM or a PTM begin.
+// Finding where the packets of an ETM, a PTM or an ITM begin.
 #pragma once
 
 #include <optional>

@@ -1,7 +1,6 @@
 // Works out from its first bytes how a buffer is framed.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string_view>
 

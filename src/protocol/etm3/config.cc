@@ -1,34 +1,14 @@
 #include "protocol/etm3/config.h"
 
-#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 #include "base/bytes.h"
+#include "protocol/coresight/profile.h"
+#include "protocol/etm3/units.h"
 #include "unspool/error.h"
 
 namespace unspool::etm3 {
 namespace {
-
-struct Registers {
-  uint64_t idr;
-  uint64_t ccer;
-};
-
-// Those of the commonest trace unit of each kind.
-constexpr Registers kCortexA15 = {0x411cf312, 0x34c01ac2};
-constexpr Registers kCortexA7 = {0x410cf250, 0x344008f2};
-constexpr Registers kCortexM4 = {0x4114f250, 0x18541800};
-
-bool is_m_profile(const Settings& settings, bool otherwise) {
-  const std::string core = absl::AsciiStrToUpper(settings.text("CORE").value_or(""));
-  if (const std::optional<std::string> given = settings.text("PROFILE")) {
-    const std::string profile = absl::AsciiStrToUpper(absl::StripAsciiWhitespace(*given));
-    if (profile == "A" || profile == "R" || profile == "M") return profile == "M";
-    throw Error({settings.place(), fmt::format("PROFILE is \"{}\"", *given), "use A, R or M"});
-  }
-  if (core.empty()) return otherwise;
-  return core.find("-M") != std::string::npos || core.starts_with("SC300");
-}
 
 void check_version(const Settings& settings, uint64_t idr, Architecture architecture) {
   const bool ptm = architecture == Architecture::kPtm;
@@ -60,10 +40,11 @@ void read_data_modes(const Settings& settings, uint64_t idr, uint64_t cr, Config
 Config read_config(const Settings& settings, Architecture architecture) {
   Config config{.architecture = architecture};
   const std::optional<uint64_t> given_idr = settings.number("ETMIDR");
+  const std::optional<coresight::Profile> profile = coresight::given_profile(settings);
   // The alternative branch encoding was made for the M profile, and most bare traces come from it.
-  config.m_profile =
-      is_m_profile(settings, !config.ptm() && bit(given_idr.value_or(kCortexM4.idr), 20));
-  const Registers usual = config.ptm() ? kCortexA15 : config.m_profile ? kCortexM4 : kCortexA7;
+  config.m_profile = profile ? profile == coresight::Profile::kM
+                             : !config.ptm() && bit(given_idr.value_or(kCortexM4.idr), 20);
+  const Unit usual = config.ptm() ? kCortexA15 : config.m_profile ? kCortexM4 : kCortexA7;
   const uint64_t idr = given_idr.value_or(usual.idr);
   const uint64_t ccer = settings.number("ETMCCER").value_or(usual.ccer);
   const uint64_t cr = settings.number("ETMCR").value_or(0);

@@ -143,7 +143,7 @@ void Core::note(const TracedPacket& packet, uint64_t offset, Output& output) {
 void Core::timestamp(const TracedPacket& packet, uint64_t offset, Output& output) {
   if (!time_ && !sideband_->needs_time()) return;
   timestamp_.update(packet.low, config_->timestamp_bits);
-  const uint64_t time = timestamp_.time(*config_);
+  const uint64_t time = sideband_->capture_time(timestamp_.time(*config_));
   if (time_) {
     output.add(offset, Time{.value = time,
                             .cycles = packet.cycles.value_or(0),
@@ -152,7 +152,7 @@ void Core::timestamp(const TracedPacket& packet, uint64_t offset, Output& output
                             .frequency_changed = packet.clock_changed,
                             .estimated = !timestamp_.whole});
   }
-  if (!synced() || !timestamp_.whole || sideband_->capture_time(time) < placed_until_) return;
+  if (!synced() || !timestamp_.whole || time < placed_until_) return;
   const Context old_context = context_;
   place(offset);
   if (context_ != old_context) announce(offset, output);

@@ -1,6 +1,7 @@
 // For ETMv3 and PTM.
 #include <algorithm>
 
+#include "protocol/etm3/units.h"
 #include "protocol/guesswork.h"
 
 namespace unspool {
@@ -53,18 +54,19 @@ SettingValues with_etmcr(std::span<const unsigned> answers, uint64_t own, Settin
 }
 
 SettingValues for_etm3(std::span<const unsigned> answers) {
+  constexpr uint64_t kAlternativeBranches = 1 << 20;
   const SettingValues units[] = {
       {},
-      {{"PROFILE", "A"}},                            // the original branch encoding
-      {{"PROFILE", "A"}, {"ETMIDR", "0x411cf250"}},  // the alternative one
-      {{"PROFILE", "M"}, {"ETMIDR", "0x410cf250"}},  // the original one
+      {{"PROFILE", "A"}},  // with the original branch encoding
+      {{"PROFILE", "A"}, {"ETMIDR", register_value(etm3::kCortexA7.idr | kAlternativeBranches)}},
+      {{"PROFILE", "M"}, {"ETMIDR", register_value(etm3::kCortexA7.idr)}},  // the original one
   };
   constexpr uint64_t kDataModes[] = {0, 0xc, 0x8, 0x4};
   SettingValues values = with_etmcr(answers, kDataModes[answers[kOwn]], units[answers[kUnit]]);
   // The size that is not the profile's usual one: a Cortex-M4's 48 bits, or a Cortex-A7's 64.
   const bool application = answers[kUnit] == 1 || answers[kUnit] == 2;
   if (answers[kTimestampsOrBarriers] != 0)
-    values["ETMCCER"] = application ? "0x18541800" : "0x344008f2";
+    values["ETMCCER"] = register_value((application ? etm3::kCortexM4 : etm3::kCortexA7).ccer);
   return values;
 }
 
@@ -72,21 +74,22 @@ SettingValues for_ptm(std::span<const unsigned> answers) {
   SettingValues values = with_etmcr(answers, uint64_t{answers[kOwn]} << 29, {});
   const bool cortex_a9 = answers[kUnit] != 0;
   const uint64_t barriers = uint64_t{answers[kTimestampsOrBarriers]} << 24;
-  if (cortex_a9) values["ETMIDR"] = "0x411cf301";
+  if (cortex_a9) values["ETMIDR"] = register_value(etm3::kCortexA9.idr);
   if (cortex_a9 || barriers != 0)
-    values["ETMCCER"] = register_value((cortex_a9 ? 0x8ea : 0x34c01ac2) | barriers);
+    values["ETMCCER"] =
+        register_value((cortex_a9 ? etm3::kCortexA9 : etm3::kCortexA15).ccer | barriers);
   return values;
 }
 
-constexpr Question kCycleAccurate = {"cycle-accurate tracing", 2, true};
-constexpr Question kContextIdSize = {"the size of context IDs", 4, true};
+constexpr Question kCycleAccurate = {"cycle-accurate tracing", 2, true, 2};
+constexpr Question kContextIdSize = {"the size of context IDs", 4, true, 2};
 
 }  // namespace etm3_guess
 }  // namespace
 
 Guesswork etm3_guesswork() {
   return {.signs = [](const Batch& batch) { return etm3_guess::signs(batch, "A_SYNC", "I_SYNC"); },
-          .questions = {{"the core's profile and branch encoding", 4, true},
+          .questions = {{"the core's profile and branch encoding", 4, true, 2},
                         etm3_guess::kCycleAccurate,
                         etm3_guess::kContextIdSize,
                         {"data trace", 4, true},
@@ -96,7 +99,7 @@ Guesswork etm3_guesswork() {
 
 Guesswork ptm_guesswork() {
   return {.signs = [](const Batch& batch) { return etm3_guess::signs(batch, "ASYNC", "ISYNC"); },
-          .questions = {{"the size of timestamps", 2, true},
+          .questions = {{"the size of timestamps", 2, true, 2},
                         etm3_guess::kCycleAccurate,
                         etm3_guess::kContextIdSize,
                         {"the return stack"},

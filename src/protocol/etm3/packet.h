@@ -66,8 +66,7 @@ struct TracedPacket {
   const char* problem = nullptr;  // of a kBad
 
   Outcomes atoms;
-  std::optional<uint32_t> cycles;  // in ETMv3 they pass before the first atom,
-  bool cycle_per_atom = false;     // or one before each
+  std::optional<uint32_t> cycles;
 
   BranchAddress address;
   BranchAddress current_address;  // of an I-sync whose `address` is a load or store in progress

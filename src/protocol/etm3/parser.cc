@@ -13,10 +13,7 @@ void parse_atoms(const Config& config, uint8_t header, TracedPacket& packet) {
   }
   packet.kind = PacketKind::kAtoms;
   packet.atoms = Outcomes::from_word(meaning.atoms);
-  if (config.cycle_accurate) {
-    packet.cycles = meaning.cycles;
-    packet.cycle_per_atom = meaning.cycle_per_atom;
-  }
+  if (config.cycle_accurate) packet.cycles = meaning.cycles;
 }
 
 void parse_sync(const Config& config, uint8_t header, Cursor& in, TracedPacket& packet) {

@@ -19,10 +19,10 @@ struct Arrival {
 };
 
 // Finds the packets in a source's bytes, and hands them to a Handler, which has:
-//   size_t hurry(chunk, index, walker)  deals with common packets from `index`; returns where it
-//   got bool take(arrival, walker)          false, with nothing done, if it must see more bytes
-//   first void lose()                         trace was lost, and that has been reported void
-//   end(offset, output)            the data ends
+// - hurry(chunk, index, walker): deals with common packets from `index`; returns where it got to.
+// - take(arrival, walker): false, with nothing done, if it must see more bytes first.
+// - lose(): trace was lost, and that has been reported.
+// - end(offset, output): the data ends.
 template <typename Handler>
 class Stream {
  public:

@@ -1,7 +1,5 @@
 #include "protocol/etm4/config.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 #include <fmt/core.h>
 
 #include <tuple>
@@ -17,34 +15,20 @@ namespace {
   throw Error({settings.place(), std::move(cause), std::move(remedy)});
 }
 
-std::string upper(const Settings& settings, std::string_view name) {
-  return absl::AsciiStrToUpper(absl::StripAsciiWhitespace(settings.text(name).value_or("")));
-}
-
-// No register states the profile.
 Profile read_profile(const Settings& settings) {
-  const std::string core = upper(settings, "CORE");
-  const std::string profile = upper(settings, "PROFILE");
-  if (profile == "A") return Profile::kA;
-  if (profile == "R") return Profile::kR;
-  if (profile == "M") return Profile::kM;
-  if (!profile.empty()) {
-    refuse(settings, fmt::format("PROFILE is \"{}\"", profile), "set it to A, R or M");
-  }
-  // As in Cortex-M55 and ARMv8-M.
-  if (absl::StrContains(core, "-M")) return Profile::kM;
-  if (absl::StrContains(core, "-R")) return Profile::kR;
-  if (absl::StrContains(core, "-A")) return Profile::kA;
+  if (const std::optional<Profile> given = coresight::given_profile(settings)) return *given;
   // Only M profile has 32-bit addresses and no context ID.
   const uint64_t idr2 = settings.number("TRCIDR2").value_or(0);
   return bits(idr2, 9, 0) == 4 ? Profile::kM : Profile::kA;
 }
 
 void read_version(const Settings& settings, Config& config) {
-  const uint64_t idr1 = settings.number("TRCIDR1").value_or(kDefaultIdr1);
+  const std::optional<uint64_t> given_idr1 = settings.number("TRCIDR1");
   const std::optional<uint64_t> devarch = settings.number("TRCDEVARCH");
+  const uint64_t idr1 = given_idr1.value_or(kDefaultIdr1);
   const uint64_t major = bits(idr1, 11, 8);
-  if (config.ete || major == 0xf) {  // 0xf leaves the version to TRCDEVARCH
+  // 0xf leaves the version to TRCDEVARCH.
+  if (config.ete || major == 0xf || (!given_idr1 && devarch.value_or(0) != 0)) {
     const uint64_t architecture = devarch.value_or(kDefaultDevarchEte);
     config.ete = config.ete || bits(architecture, 15, 12) == 5;
     config.revision = static_cast<uint8_t>(bits(architecture, 19, 16));

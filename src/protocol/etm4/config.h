@@ -5,11 +5,12 @@
 #include <utility>
 #include <vector>
 
+#include "protocol/coresight/profile.h"
 #include "protocol/settings.h"
 
 namespace unspool::etm4 {
 
-enum class Profile : uint8_t { kA, kR, kM };
+using coresight::Profile;
 
 // What a trace unit's registers say about the trace that it writes.
 struct Config {

@@ -78,8 +78,8 @@ SettingValues for_ete(std::span<const unsigned> answers) {
 }
 
 std::vector<Question> questions(const Question& own) {
-  return {{"the size of VMIDs", 3, true},
-          {"whether cycle counts commit", 2, true},
+  return {{"the size of VMIDs", 3, true, 3},
+          {"whether cycle counts commit", 2, true, 2},
           {.subject = "the speculation depth", .suggest = depths},
           {"the return stack"},
           {"whether WFI and WFE are traced"},

@@ -1,8 +1,8 @@
 #include "protocol/itm/itm.h"
 
 #include <string>
-#include <string_view>
 
+#include "protocol/coresight/async.h"
 #include "protocol/itm/decoder.h"
 
 namespace unspool {
@@ -21,8 +21,7 @@ class Itm final : public Protocol {
   // A decoder finds its own way from any byte, but only a synchronisation packet restates the page.
   [[nodiscard]] std::optional<size_t> find_sync(const Chunk& chunk) const override {
     if (chunk.bytes.empty()) return std::nullopt;
-    const size_t found = as_text(chunk.bytes).find(std::string_view("\0\0\0\0\0\x80", 6));
-    return found == std::string_view::npos ? 0 : found;
+    return coresight::find_async(chunk.bytes, itm::kSyncZeros).value_or(0);
   }
 
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> details() const override {
@@ -39,9 +38,9 @@ class Itm final : public Protocol {
 
 std::shared_ptr<const Protocol> make_itm(const Settings& settings,
                                          std::shared_ptr<const Sideband> sideband) {
-  // Snapshots spell it one way, and the architecture the other.
+  // The architecture's spelling comes first, so that with either a user overrides a snapshot's.
   const uint64_t control =
-      settings.number("ITMTCR").value_or(settings.number("ITM_TCR").value_or(0));
+      settings.number("ITM_TCR").value_or(settings.number("ITMTCR").value_or(0));
   return std::make_shared<Itm>(control, sideband ? sideband->first().space : 0);
 }
 

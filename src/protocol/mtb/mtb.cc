@@ -5,8 +5,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "flow/branch_record.h"
 #include "model/fields.h"
@@ -24,7 +26,7 @@ struct Config {
   std::optional<uint64_t> position;
   std::optional<uint64_t> size;
   std::optional<uint64_t> pc;
-  Placement placement;
+  SpaceId space = 0;
 };
 
 struct Record {
@@ -103,7 +105,7 @@ class Dump {
       return output.fault(0, {.cause = FaultCause::kLostData, .detail = problem});
 
     Position position;
-    position.space = config_->placement.space;
+    position.space = config_->space;
     position.isa = Isa::kT32;
     bool first = true;
     for (const Record& record : records_) {
@@ -142,6 +144,10 @@ class Dump {
     if (!wrapped && !config_->size && (*config_->position & ~uint64_t{7}) == size()) next = size();
     if (next > size() || (wrapped && size() != ring))
       return "the dump is not the whole buffer that POSITION and MASTER describe";
+    if (!wrapped && next == 0 && std::ranges::any_of(records_, &Record::words)) {
+      return "POSITION says that nothing was written; if the dump is only the written part of the "
+             "buffer, set MASTER too";
+    }
     const auto newest_end = records_.begin() + static_cast<ptrdiff_t>(next / kPacketSize);
     if (wrapped) {
       std::ranges::rotate(records_, newest_end);
@@ -186,7 +192,7 @@ std::shared_ptr<const Protocol> make_mtb(const Settings& settings,
   };
   mtb::Config config{.position = number("POSITION"), .pc = settings.number("PC")};
   if (config.pc) *config.pc &= ~uint64_t{1};
-  if (sideband) config.placement = sideband->first();
+  if (sideband) config.space = sideband->first().space;
   if (const std::optional<uint64_t> master = number("MASTER")) {
     config.size = uint64_t{16} << bits(*master, 4, 0);
     if (*config.size > mtb::kMaxBuffer) {

@@ -108,12 +108,28 @@ TEST_F(Snapshot, ReadsIniFilesAsPeopleSaveThem) {
            {"=ETB", "=etb"},
            {"=etb.bin", "=\"C:\\Users\\me\\etb.bin\""},
            {"=coresight", "=CoreSight"},
+           {"ETM_0=ETB", R"(ETM_0="ETB", "ETB")"},
+           {"ETM_0", "ETM (CPU 0)"},
+           {"b0", std::string(80, 'b')},
+           {"=", "\u00a0=\u00a0"},
            {"=0x1000", "=" + std::string(300, ' ') + "4096"}}) {
     for (const auto& [name, text] : clean) files_[name] = "\xef\xbb\xbf" + replaced(text, from, to);
     const Capture capture = open();
     EXPECT_EQ(problems_of(capture), "") << to;
     EXPECT_EQ(ran(capture), (Counted{2, 3})) << to;
   }
+}
+
+TEST_F(Snapshot, ReadsUtf16AndNamesWithSpacesAndAccents) {
+  fs::rename(dir_ / "etb.bin", dir_ / "my trace é.bin");
+  edit("trace.ini", "etb.bin", "my trace \xe9.bin");  // Latin-1 is the low half of UTF-16
+  for (auto& [name, text] : files_) {
+    std::string wide = "\xff\xfe";
+    for (const char letter : text) wide += {letter, '\0'};
+    text = wide;
+  }
+  EXPECT_EQ(problems_of(open()), "");
+  EXPECT_EQ(ran(open()), (Counted{2, 3}));
 }
 
 TEST_F(Snapshot, SaysWhatIsBrokenAndDecodesTheRest) {
@@ -140,10 +156,11 @@ TEST_F(Snapshot, SaysWhatIsBrokenAndDecodesTheRest) {
            {"etm0.ini", "=0x10", "=0x70", "no trace ID from 0x1 to 0x6f", {3}},
            {"etm0.ini", "ETM4.0", "HTM", "of type \"HTM\", which cannot be decoded", {3}},
            {"etm0.ini", "name=ETM_0\n", "", "etm0.ini:1: [device] has no name; add", {3}},
-           {"etm0.ini", "[device]", std::string("\xff\xfe[\0", 4), "etm0.ini: is UTF-16", {3}},
+           {"etm0.ini", "[device]", std::string("[\0", 2), "etm0.ini: is not text", {3}},
            {"etm1.ini", "=0x11", "=0x10", "has trace ID 0x10, as ETM_0 has", {2}},
            {"cpu0.ini", "0x1000", "1OOO", "cpu0.ini:7: address is \"1OOO\"", {3}},
            {"cpu0.ini", "0x1000", "0x1000\nspace=EL9", "no address space \"EL9\"", {3}},
+           {"cpu0.ini", "0x1000", "0x1000\nADDRESS=0", "cpu0.ini:8: [dump] already has", {3}},
            {"cpu0.ini", "0x1000", "0x1000\nlength=64", "has only 0x8 bytes", {2, 3}},
            {"snapshot.ini", "cpu0.ini", "absent.ini", "absent.ini: cannot be read", {3}},
            {"snapshot.ini", "c=etm0.ini\n", "", "no device describes trace ID 0x10", {3}},
@@ -172,6 +189,19 @@ TEST_F(Snapshot, IsRefusedWithTheCauseIfNothingIsLeft) {
   EXPECT_HOLDS(refusal(saved()), "etb.bin: is not a regular file");
   edit("snapshot.ini", "metadata=trace.ini", "");
   EXPECT_HOLDS(refusal(saved()), "snapshot.ini: the [trace] section is missing");
+}
+
+TEST_F(Snapshot, ACoreOfAnyTypeIsAcceptedUnlessTheUserNamesIt) {
+  edit("cpu0.ini", "Cortex-A53", "Kryo");
+  EXPECT_EQ(ran(open()), (Counted{2, 3}));
+  EXPECT_HOLDS(refusal(saved(), {.settings = {{"core", "Kryo"}}}),
+               "--set, for ETM_0: CORE is \"Kryo\"");
+}
+
+TEST_F(Snapshot, AValueThatOneSourceRefusesIsNoUnknownSetting) {
+  edit("etm1.ini", "ETM4.0\n[regs]", "ITM\n[regs]\nITMTCR=0x110000");
+  EXPECT_HOLDS(problems_of(open({.settings = {{"TRCIDR8", "9999"}}})),
+               "--set, for ETM_0: TRCIDR8 gives a speculation depth of 9999");
 }
 
 TEST_F(Snapshot, ReportsAnEmptyOrCutBuffer) {

@@ -1,5 +1,4 @@
 #include "capture/snapshot/description.h"
-#include "base/private_files.h"
 
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
@@ -7,6 +6,8 @@
 
 #include <algorithm>
 #include <set>
+
+#include "base/private_files.h"
 
 namespace unspool::snapshot {
 namespace {
@@ -81,6 +82,7 @@ class Describer {
       device.registers = file.entries("regs");
     }
     device.type = text_of(head, "type");
+    device.profile = coresight::profile_of_core(device.type);
     device.location = text_of(head, "location");
     for (const IniSection& section : file.sections) {
       if (!absl::StartsWithIgnoreCase(section.name, "dump")) continue;

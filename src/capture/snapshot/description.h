@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "capture/snapshot/ini.h"
+#include "protocol/coresight/profile.h"
 
 namespace unspool::snapshot {
 
@@ -35,9 +36,10 @@ struct Device {
   // One of its dumps, or the core that it traces, is not described: its code could be anywhere.
   bool memory_unknown = false;
 
-  uint32_t cpu = 0;             // of a core
+  uint32_t cpu = 0;                           // of a core
+  std::optional<coresight::Profile> profile;  // likewise, if its type tells
   std::optional<size_t> core;   // of a trace source: an index into Description::devices
-  std::vector<size_t> buffers;  // likewise, into Description::buffers
+  std::vector<size_t> buffers;  // and indices into Description::buffers
 };
 
 struct TraceBuffer {

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/buffer.h"
+#include "base/plain_text.h"
 #include "unspool/text.h"
 
 namespace unspool::snapshot {
@@ -19,12 +20,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A list of quoted items is not itself quoted.
+std::string unquoted(std::string_view text) {
+  const bool quoted = text.starts_with('"') && text.find('"', 1) == text.size() - 1;
+  return std::string(quoted ? text.substr(1, text.size() - 2) : text);
+}
+
 // Hands inih a line at a time. inih tells only the first bad line and never where a section starts,
 // and would take the colon in "TRCIDR0(id:0x78)=..." for the end of the key.
 class Parser {
  public:
   Parser(std::string_view text, IniFile& file, std::vector<Problem>& problems)
-      : rest_(text), file_(file), problems_(problems) {}
+      : lines_(text), file_(file), problems_(problems) {}
 
   void parse() {
     // inih's limits belong to the process, so they are put back for whoever else uses it.
@@ -39,8 +46,8 @@ class Parser {
         };
     ini_parse_stream(
         [](char* to, int, void* self) { return static_cast<Parser*>(self)->next_line(to); }, this,
-        [](void* self, const char* section, const char* key, const char* value) {
-          static_cast<Parser*>(self)->add(section, key, value);
+        [](void* self, const char* /*section*/, const char* key, const char* value) {
+          static_cast<Parser*>(self)->add(key, value);
           return 1;
         },
         this);
@@ -49,7 +56,9 @@ class Parser {
  private:
   static constexpr size_t kMostReported = 5;
 
-  [[nodiscard]] std::string place() const { return fmt::format("{}:{}", file_.path, line_); }
+  [[nodiscard]] std::string place() const {
+    return fmt::format("{}:{}", file_.path, lines_.number());
+  }
 
   void report(std::string cause, std::string remedy) {
     if (reported_++ < kMostReported)
@@ -59,12 +68,9 @@ class Parser {
   char* next_line(char* to) {
     if (std::exchange(awaits_entry_, false))
       report("this line is not NAME=VALUE", "mend it, or put ; before it to make it a comment");
-    if (rest_.empty()) return nullptr;
-    const size_t end = std::min(rest_.find_first_of("\r\n"), rest_.size());
-    std::string line(absl::StripAsciiWhitespace({rest_.data(), end}));
-    rest_.remove_prefix(end);
-    rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<size_t>(rest_.size(), 1));
-    ++line_;
+    const std::optional<std::string_view> next = lines_.next();
+    if (!next) return nullptr;
+    std::string line(*next);
 
     if (line.empty() || line[0] == ';' || line[0] == '#') {
       line.clear();
@@ -73,36 +79,37 @@ class Parser {
       line.clear();
     } else if (line[0] == '[') {
       file_.sections.push_back({"", place()});
-      if (line.find(']') == line.npos) {
+      const size_t close = line.find(']');
+      if (close == line.npos)
         report("the section's name has no closing ], so the section is left out", "add it");
-        line = "[]";
-      }
+      section_ = close != line.npos ? line.substr(1, close - 1) : "";
+      absl::StripAsciiWhitespace(&section_);
+      line.clear();
     } else {
       awaits_entry_ = true;
       const size_t open = line.find('(');
       const size_t close = line.find(')', open);
-      if (open < line.find('=') && close != line.npos) line.erase(open, close - open + 1);
+      if (same_name(section_, "regs") && open < line.find('=') && close != line.npos)
+        line.erase(open, close - open + 1);
     }
     std::copy_n(line.c_str(), line.size() + 1, to);
     return to;
   }
 
-  void add(const char* section, const char* key, std::string_view value) {
+  void add(const char* key, std::string_view value) {
     awaits_entry_ = false;
     if (file_.sections.empty()) {
       report("this line is in no section", "put a [section] line before it");
       return;
     }
-    if (value.size() >= 2 && value.front() == '"' && value.back() == '"')
-      value = value.substr(1, value.size() - 2);
-    file_.sections.back().name = std::string(absl::StripAsciiWhitespace(section));
-    file_.sections.back().entries.push_back({key, std::string(value), place()});
+    file_.sections.back().name = section_;
+    file_.sections.back().entries.push_back({key, unquoted(value), place()});
   }
 
-  std::string_view rest_;
+  TextLines lines_;
   IniFile& file_;
   std::vector<Problem>& problems_;
-  size_t line_ = 0;
+  std::string section_;
   size_t reported_ = 0;
   bool awaits_entry_ = false;
 };
@@ -140,14 +147,24 @@ uint64_t IniEntry::number() const {
 
 std::vector<std::string> IniEntry::items() const {
   std::vector<std::string> list = absl::StrSplit(value, ',', absl::SkipWhitespace());
-  for (std::string& item : list) absl::StripAsciiWhitespace(&item);
+  for (std::string& item : list) {
+    absl::StripAsciiWhitespace(&item);
+    item = unquoted(item);
+  }
   return list;
 }
 
 const IniEntry* IniSection::find(std::string_view key) const {
-  const auto found = std::ranges::find_if(
-      entries, [&](const IniEntry& entry) { return same_name(entry.key, key); });
-  return found == entries.end() || found->value.empty() ? nullptr : &*found;
+  const IniEntry* found = nullptr;
+  for (const IniEntry& entry : entries) {
+    if (!same_name(entry.key, key) || entry.value.empty()) continue;
+    if (found != nullptr && found->value != entry.value) {
+      throw Error({entry.place, fmt::format("[{}] already has another {}", name, key),
+                   "remove one of the two lines, or start a new section between them"});
+    }
+    found = &entry;
+  }
+  return found;
 }
 
 const IniEntry& IniSection::get(std::string_view key) const {
@@ -157,15 +174,15 @@ const IniEntry& IniSection::get(std::string_view key) const {
 }
 
 IniFile IniFile::read(const std::string& path, std::vector<Problem>& problems) {
-  const Buffer contents = Buffer::map(path);
-  std::string_view text = as_text(contents.bytes());
-  if (text.size() > kMaxBytes) {
+  const Buffer saved = Buffer::map(path);
+  if (saved.size() > kMaxBytes) {
     throw Error({path, fmt::format("is larger than {} MiB", kMaxBytes >> 20),
                  "check that it is the .ini file that was meant"});
   }
+  const Buffer contents = as_utf8(saved);
+  const std::string_view text = as_text(contents.bytes());
   if (text.find('\0') != text.npos)
-    throw Error({path, "is UTF-16, or is not text at all", "save it as UTF-8"});
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+    throw Error({path, "is not text, or is UTF-16 with no byte order mark", "save it as UTF-8"});
   IniFile file{path};
   Parser(text, file, problems).parse();
   return file;

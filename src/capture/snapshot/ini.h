@@ -11,7 +11,7 @@
 namespace unspool::snapshot {
 
 struct IniEntry {
-  std::string key;  // without what follows it in brackets, such as a register's "(id:0x10)"
+  std::string key;  // a register's is without what follows it in brackets: "(id:0x10)"
   std::string value;
   std::string place;  // file:line
 
@@ -27,6 +27,7 @@ struct IniSection {
   std::string place;
   std::vector<IniEntry> entries;
 
+  // Of a key that has one value. Throws Error if it has several.
   [[nodiscard]] const IniEntry* find(std::string_view key) const;
   // Throws Error if it is absent or has no value.
   [[nodiscard]] const IniEntry& get(std::string_view key) const;

@@ -1,7 +1,5 @@
 #include "capture/snapshot/memory.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -43,12 +41,6 @@ unsigned regimes_of(const Dump& dump) {
   }
   throw Error({dump.place, fmt::format("there is no address space \"{}\"", dump.space),
                "use one of S, N, H, EL1S, EL1N, EL2 and EL3, or leave space= out"});
-}
-
-// From a type such as Cortex-M4 or ARMv8-R.
-char profile_of(const Device& core) {
-  const std::string type = absl::AsciiStrToUpper(core.type);
-  return absl::StrContains(type, "-M") ? 'M' : absl::StrContains(type, "-R") ? 'R' : 'A';
 }
 
 // What a trace can tell of the regime: by Security, and by exception level or its absence.
@@ -113,11 +105,13 @@ std::vector<Memory::Region> Memory::visible_to(const Device& source) {
   }
   // Tools often list the memory that cores share under only one of them. Cores of different
   // profiles seldom have one memory map, so that is the last resort of a core with no dumps.
+  constexpr coresight::Profile kUsual = coresight::Profile::kA;
   for (const bool alike : {true, false}) {
     if (!borrows || (!alike && core != nullptr && !core->dumps.empty())) break;
     for (const Device& device : description_.devices) {
       if (device.kind == DeviceClass::kCore &&
-          alike == (core == nullptr || profile_of(device) == profile_of(*core)))
+          alike == (core == nullptr ||
+                    device.profile.value_or(kUsual) == core->profile.value_or(kUsual)))
         add(device);
     }
   }

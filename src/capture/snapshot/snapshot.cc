@@ -6,12 +6,13 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "capture/frame_problems.h"
 #include "capture/image_check.h"
 #include "capture/selection.h"
 #include "capture/snapshot/memory.h"
-#include "protocol/coresight/framed_buffer.h"
+#include "capture/snapshot/open_buffer.h"
 #include "protocol/coresight/layout.h"
 #include "protocol/etm4/etm4.h"
 #include "protocol/protocol.h"
@@ -19,11 +20,6 @@
 
 namespace unspool::snapshot {
 namespace {
-
-using coresight::Framing;
-
-// A longer buffer is only sampled for trace IDs, so that decoding can start at once.
-constexpr uint64_t kSurveyBytes = 1 << 20;
 
 struct SourceType {
   std::string_view prefix;  // of the device's type
@@ -52,14 +48,6 @@ const SourceType& type_of(const Device& device) {
        "the types are ETM3, ETM4, ETE, PTM, PFT, STM and ITM, with any version after them"});
 }
 
-Framing framing_of(const IniEntry& format) {
-  if (same_name(format.value, "source_data")) return Framing::kNone;
-  if (same_name(format.value, "coresight")) return Framing::kMemory;
-  if (same_name(format.value, "dstream_coresight")) return Framing::kDstream;
-  throw Error({format.place, fmt::format("there is no buffer format \"{}\"", format.value),
-               "use coresight, dstream_coresight or source_data"});
-}
-
 std::vector<std::string> files_of(const Description& description) {
   std::vector<std::string> files = {description.metadata_file};
   for (const TraceBuffer& buffer : description.buffers)
@@ -71,28 +59,15 @@ std::vector<std::string> files_of(const Description& description) {
   return files;
 }
 
-// Settings know only their file. A complaint that starts with a register's name gets its line.
-void point_at_register(const Device& device, Problem& problem) {
-  for (const IniEntry& entry : device.registers) {
-    if (problem.place == device.file && absl::StartsWithIgnoreCase(problem.cause, entry.key + " "))
-      problem.place = entry.place;
-  }
-}
-
-struct OpenBuffer {
-  std::shared_ptr<const ByteStream> raw;  // null if it cannot be read
-  Framing framing = Framing::kNone;
-  std::shared_ptr<const coresight::FramedBuffer> frames;
-  coresight::Survey survey;
-};
-
 class SourceMaker {
  public:
   SourceMaker(const Description& description, const OpenOptions& options, CaptureData& capture)
       : description_(description),
         options_(options),
         capture_(capture),
-        memory_(description, capture) {}
+        memory_(description, capture) {
+    if (!options.framing.empty()) framing_ = coresight::parse_framing(options.framing);
+  }
 
   void add_all() {
     for (const auto& [name, value] : options_.settings) unread_.insert(absl::AsciiStrToUpper(name));
@@ -100,7 +75,7 @@ class SourceMaker {
     for (const Device& device : description_.devices) {
       for (const size_t buffer : device.buffers)
         if (!attempt(capture_.problems, [&] { add_source(device, buffer); }))
-          point_at_register(device, capture_.problems.back());
+          point_at_setting(device, capture_.problems.back());
     }
     for (size_t buffer = 0; buffer < description_.buffers.size(); ++buffer)
       report_unclaimed(buffer);
@@ -151,10 +126,24 @@ class SourceMaker {
     capture_.sources.push_back(std::move(source));
   }
 
+  // Settings know only their device's file. A complaint that starts with the name of one gets its
+  // line, unless the value was the user's.
+  void point_at_setting(const Device& device, Problem& problem) const {
+    if (problem.place != device.file) return;
+    const std::string name = problem.cause.substr(0, problem.cause.find_first_of(" ."));
+    for (const IniEntry& entry : device.registers) {
+      if (same_name(entry.key, name)) problem.place = entry.place;
+    }
+    for (const auto& setting : options_.settings) {
+      if (same_name(setting.first, name)) problem.place = "--set, for " + device.name;
+    }
+  }
+
   [[nodiscard]] Settings settings_of(const Device& device) const {
     Settings settings(device.file);
     for (const IniEntry& entry : device.registers) settings.set(entry.key, entry.value);
-    if (device.core) settings.set("CORE", description_.devices[*device.core].type);
+    if (device.core && description_.devices[*device.core].profile)
+      settings.set("CORE", description_.devices[*device.core].type);
     for (const auto& [name, value] : options_.settings) settings.set(name, value);
     return settings;
   }
@@ -192,11 +181,14 @@ class SourceMaker {
                  const OpenBuffer& buffer) {
     SourceInfo& info = source.info;
     const std::shared_ptr<const Sideband> sideband = memory_.sideband(device);
+    // A protocol that throws has not asked for all that it knows, so no name is then unknown.
+    std::set<std::string> unknown = std::exchange(unread_, {});
     const std::shared_ptr<const Protocol> protocol =
         protocol_type(info.protocol).make(settings, sideband);
     const std::vector<std::string> unread = settings.unread();
-    std::erase_if(unread_,
+    std::erase_if(unknown,
                   [&](const std::string& name) { return std::ranges::count(unread, name) == 0; });
+    unread_ = std::move(unknown);
 
     info.space = sideband->first().space;
     info.details = protocol->details();
@@ -215,43 +207,9 @@ class SourceMaker {
     const auto [entry, added] = open_.try_emplace(index);
     OpenBuffer& buffer = entry->second;
     if (added)
-      attempt(capture_.problems, [&] { buffer = read_buffer(description_.buffers[index]); });
-    return buffer;
-  }
-
-  OpenBuffer read_buffer(const TraceBuffer& described) {
-    std::vector<Buffer> parts;
-    parts.reserve(described.paths.size());
-    for (const std::string& path : described.paths) parts.push_back(Buffer::map(path));
-    OpenBuffer buffer{std::make_shared<PlainStream>(std::move(parts)),
-                      options_.framing.empty() ? framing_of(described.format)
-                                               : coresight::parse_framing(options_.framing)};
-    const std::string& file = described.paths.front();
-    const uint64_t size = buffer.raw->end();
-    if (size == 0) {
-      capture_.problems.push_back({file, fmt::format("the buffer {} is empty", described.name),
-                                   "check that tracing was on, and that the buffer was flushed"});
-    }
-    if (buffer.framing == Framing::kNone) return buffer;
-
-    // "coresight" stands for what a trace port sent, too.
-    ChunkStorage storage;
-    const Bytes head =
-        buffer.raw->read(0, std::min<uint64_t>(size, coresight::kLayoutBytes), storage).bytes;
-    coresight::Layout layout{buffer.framing};
-    if (const auto port = coresight::find_port_layout(head)) {
-      if (layout.framing == Framing::kMemory && options_.framing.empty()) layout = *port;
-      if (layout.framing != Framing::kMemory) layout.skip = port->skip;
-    }
-    buffer.framing = layout.framing;
-    buffer.frames = coresight::FramedBuffer::make(buffer.raw, layout.framing, layout.skip);
-    buffer.survey = buffer.frames->survey(kSurveyBytes);
-    if (buffer.survey.cut_bytes != 0)
-      capture_.problems.push_back(cut_frame(file, size, buffer.survey.cut_bytes));
-    if (size != 0 && size <= kSurveyBytes && buffer.survey.ids().empty()) {
-      capture_.problems.push_back({file, "no frame holds trace of any source",
-                                   "if the formatter was off, write format=source_data"});
-    }
+      attempt(capture_.problems, [&] {
+        buffer = open_buffer(description_.buffers[index], framing_, capture_.problems);
+      });
     return buffer;
   }
 
@@ -286,7 +244,8 @@ class SourceMaker {
   const OpenOptions& options_;
   CaptureData& capture_;
   Memory memory_;
-  std::map<size_t, OpenBuffer> open_;
+  std::optional<coresight::Framing> framing_;      // if the user gave it
+  std::map<size_t, OpenBuffer> open_;              // with no bytes if it cannot be read
   std::set<std::pair<size_t, uint32_t>> claimed_;  // buffer and trace ID
   std::set<std::string> unread_;                   // of the user's settings
   size_t admitted_ = 0;
@@ -309,7 +268,6 @@ bool recognises(const Input& input, const OpenOptions& /*options*/) {
 void read(const Input& input, const OpenOptions& options, CaptureData& capture) {
   capture.kind = "Arm debug snapshot";
   std::vector<Problem>& problems = capture.problems;
-  if (!options.framing.empty()) static_cast<void>(coresight::parse_framing(options.framing));
   Description description;
   const std::string path =
       input.is_directory ? locate(input.path, "snapshot.ini") : input.path.native();

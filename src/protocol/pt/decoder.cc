@@ -171,12 +171,14 @@ void FlowDecoder::on_timing(const Packet& packet, bool in_psb, const At& at) {
     case kTsc:
       if (!sideband_->needs_time()) lapse_.stated();
       clock_.tsc(packet.value, in_psb && tracing_ == Tracing::kOn, *config_);
-      return report_time(true, false, at);
+      now_ = capture_time(clock_);
+      if (options_.time) at.add(Time{.value = now_.value_or(0), .kind = TimeKind::kTimestamp});
+      return;
     case kTma:
       return clock_.tma(static_cast<uint32_t>(packet.value), packet.extra, *config_);
     case kMtc:
       clock_.mtc(static_cast<uint8_t>(packet.value), *config_);
-      return report_time(false, false, at);
+      break;
     case kCbr:
       if (options_.time && packet.value != clock_.ratio() && packet.value != 0) {
         at.add(Time{
@@ -184,25 +186,9 @@ void FlowDecoder::on_timing(const Packet& packet, bool in_psb, const At& at) {
       }
       return clock_.cbr(static_cast<uint8_t>(packet.value), *config_);
     default:
-      return on_cyc(packet.value, at);
+      clock_.cyc(packet.value);
   }
-}
-
-void FlowDecoder::on_cyc(uint64_t cycles, const At& at) {
-  clock_.cyc(cycles);
-  if (options_.time) at.add(Time{.cycles = cycles, .kind = TimeKind::kCycles, .has_cycles = true});
-  report_time(false, true, at);
-}
-
-void FlowDecoder::report_time(bool stated, bool attached, const At& at) {
-  const std::optional<uint64_t> tsc = clock_.now();
-  if (!tsc) return;
-  const uint64_t now = sideband_->capture_time(*tsc);
-  if (options_.time && (stated || now != now_)) {
-    at.add(Time{
-        .value = now, .kind = TimeKind::kTimestamp, .estimated = !stated, .attached = attached});
-  }
-  now_ = now;
+  report_tick(packet.type == kCyc, packet.value, at);
 }
 
 void FlowDecoder::set_context(const Packet& packet) {

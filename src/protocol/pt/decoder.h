@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "code/sideband.h"
+#include "flow/in_place.h"
 #include "model/time_lapse.h"
 #include "protocol/protocol.h"
 #include "protocol/pt/clock.h"
@@ -63,8 +64,6 @@ class FlowDecoder {
   const char* on_status(const Packet& packet, const At& at);
   void on_psb_end(const At& at);
   void on_timing(const Packet& packet, bool in_psb, const At& at);
-  void on_cyc(uint64_t cycles, const At& at);
-  void report_time(bool stated, bool attached, const At& at);
   void set_context(const Packet& packet);
   void announce_context(std::optional<uint64_t> running_at, const At& at);
   [[nodiscard]] bool placement_expired() const { return now_ && *now_ >= placed_until_; }
@@ -101,12 +100,17 @@ class FlowDecoder {
   void hold(const Packet& packet, const At& at);
   void release_events(std::optional<uint64_t> ip, const At& at);
 
+  // Below, as both paths use them.
+  [[nodiscard]] std::optional<uint64_t> capture_time(const Clock& clock) const;
+  void report_tick(bool counts_cycles, uint64_t cycles, const At& at);
+
   // hot_loop.cc
   [[nodiscard]] bool is_steady() const;
   // These return how many bytes they consumed.
   size_t run_hot_loop(const Chunk& chunk, Walker& walker);
   size_t take_phrases(const Chunk& chunk, Walker& walker);
   size_t take_phrases_in_time(const Chunk& chunk, Walker& walker);
+  // A CYC of up to two bytes, or an MTC.
   void on_short_timing(const uint8_t* packet, const At& at);
   template <bool kCounting, bool kTimed>
   size_t hot_loop(const Chunk& chunk, Walker& walker);
@@ -154,5 +158,30 @@ class FlowDecoder {
   bool context_stale_ = false;  // a change waits for the next branch target
   uint64_t placed_until_;
 };
+
+inline std::optional<uint64_t> FlowDecoder::capture_time(const Clock& clock) const {
+  const std::optional<uint64_t> tsc = clock.now();
+  return tsc ? std::optional(sideband_->capture_time(*tsc)) : std::nullopt;
+}
+
+// The clock has taken a CYC or an MTC. Those can be half of a trace's packets, in no order that can
+// be predicted, so both elements are written and only the wanted ones are kept.
+[[gnu::always_inline]] inline void FlowDecoder::report_tick(bool counts_cycles, uint64_t cycles,
+                                                            const At& at) {
+  const std::optional<uint64_t> now = capture_time(clock_);
+  if (options_.time) {
+    static constexpr Time kCount{.kind = TimeKind::kCycles, .has_cycles = true};
+    static constexpr Time kStamps[] = {
+        {.kind = TimeKind::kTimestamp, .estimated = true},
+        {.kind = TimeKind::kTimestamp, .estimated = true, .attached = true}};
+    Output& output = at.walker.output();
+    Element* to = output.reserve(2);
+    put_in_place(to, at.offset, kCount).cycles = cycles;
+    to += counts_cycles ? 1 : 0;
+    put_in_place(to, at.offset, kStamps[counts_cycles ? 1 : 0]).value = now.value_or(0);
+    output.commit(to + (now != now_ ? 1 : 0));
+  }
+  now_ = now;
+}
 
 }  // namespace unspool::pt

@@ -1,7 +1,6 @@
 // Short TNT, TIP, CYC, MTC and PAD are nearly all of a trace, and here they go straight from bytes
 // to phrases or, where none fits, to remembered runs. Whatever else happens is left to the other
 // files.
-#include "flow/in_place.h"
 #include "flow/interleave.h"
 #include "protocol/phrase_loop.h"
 #include "protocol/pt/decoder.h"
@@ -40,26 +39,10 @@ bool FlowDecoder::is_steady() const {
          past_anchor_ == 0 && !context_stale_ && position_.isa == next_isa_ && !placement_expired();
 }
 
-// As on_timing() for a CYC or an MTC, which can be half of a trace's packets.
 [[gnu::always_inline]] inline void FlowDecoder::on_short_timing(const uint8_t* packet,
                                                                 const At& at) {
   tick(clock_, packet, *config_);
-  const bool cyc = is_cyc(*packet);
-  const std::optional<uint64_t> tsc = clock_.now();
-  const std::optional<uint64_t> now = tsc ? std::optional(sideband_->capture_time(*tsc)) : now_;
-  if (options_.time) {
-    static constexpr Time kCount{.kind = TimeKind::kCycles, .has_cycles = true};
-    static constexpr Time kStamps[] = {
-        {.kind = TimeKind::kTimestamp, .estimated = true},
-        {.kind = TimeKind::kTimestamp, .estimated = true, .attached = true}};
-    Output& output = at.walker.output();
-    Element* to = output.reserve(2);
-    put_in_place(to, at.offset, kCount).cycles = short_cyc(packet);
-    to += cyc ? 1 : 0;
-    put_in_place(to, at.offset, kStamps[cyc ? 1 : 0]).value = now.value_or(0);
-    output.commit(to + (now != now_ ? 1 : 0));
-  }
-  now_ = now;
+  report_tick(is_cyc(*packet), short_cyc(packet), at);
 }
 
 size_t FlowDecoder::take_phrases(const Chunk& chunk, Walker& walker) {
@@ -83,9 +66,7 @@ size_t FlowDecoder::take_phrases_in_time(const Chunk& chunk, Walker& walker) {
     // Merging so many elements would cost more than phrases save.
     if (options_.time && 6 * timing.size > timing.end) break;
     const auto packet = [&](size_t index) { return &rest.bytes[timing.places[index]]; };
-    const auto expired = [&](const Clock& clock) {
-      return clock.now() && sideband_->capture_time(*clock.now()) >= placed_until_;
-    };
+    const auto expired = [&](const Clock& clock) { return capture_time(clock) >= placed_until_; };
 
     Clock ahead = clock_;
     size_t end = timing.end;
@@ -111,7 +92,7 @@ size_t FlowDecoder::take_phrases_in_time(const Chunk& chunk, Walker& walker) {
 
     if (taken == timing.end && !options_.time) {
       clock_ = ahead;
-      if (timing.size != 0) report_time(false, false, {walker, 0});
+      if (timing.size != 0) now_ = capture_time(clock_);
     } else {
       const size_t middle = output.size();
       for (size_t index = 0; index < timing.size && timing.places[index] < taken; ++index)

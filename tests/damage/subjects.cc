@@ -128,15 +128,7 @@ Subject mtb(uint32_t seed) {
 
 Subject pt(uint32_t seed) {
   const X86Program program(seed);
-  const PtOptions options{.psb_period = 100,
-                          .return_compression = seed % 5 != 0,
-                          .deferred_tips = bit(seed, 0),
-                          .long_tnt = seed % 7 < 2,
-                          .padding = seed % 3 == 0,
-                          .untraced_from = bit(seed, 1) ? program.kernel() : UINT64_MAX,
-                          .tsc = bit(seed, 2),
-                          .mtc = bit(seed, 2),
-                          .cyc = bit(seed, 2) && bit(seed, 3)};
+  const PtOptions options = varied_pt_options(seed, program, 100);
   return bare("pt", Settings(), encode_pt(program.run(seed, 900), options),
               {{program.base(), program.code()}});
 }

@@ -90,13 +90,8 @@ PerfWriter begin_recording(RunTrace trace) {
   for (int cpu = 0; cpu < kCpus; ++cpu) {
     const Settings registers =
         Etm4Options{.ete = ete, .timestamps = true, .context_ids = true}.settings();
-    PerfTraceUnit& unit =
-        units.emplace_back(PerfTraceUnit{ete ? PerfTraceUnit::kEte : PerfTraceUnit::kEtm4});
-    for (const char* name :
-         {"TRCCONFIGR", "TRCTRACEIDR", "TRCIDR0", "TRCIDR1", "TRCIDR2", "TRCIDR8", "TRCAUTHSTATUS"})
-      unit.parameters.push_back(registers.number(name).value_or(0));
-    unit.parameters[1] = trace_id(cpu);
-    if (ete) unit.parameters.push_back(registers.number("TRCDEVARCH").value_or(0));
+    PerfTraceUnit& unit = units.emplace_back(PerfTraceUnit::of(
+        ete ? PerfTraceUnit::kEte : PerfTraceUnit::kEtm4, registers, trace_id(cpu)));
     unit.parameters.push_back(1);  // the timestamps are the kernel's clock source
   }
   return perf.coresight(1, units);

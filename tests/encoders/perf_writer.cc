@@ -58,6 +58,14 @@ Packed& Packed::text(std::string_view text, size_t alignment) {
   return *this;
 }
 
+PerfTraceUnit PerfTraceUnit::of(uint64_t magic, const Settings& registers, uint64_t trace_id) {
+  PerfTraceUnit unit{magic, {registers.number("TRCCONFIGR").value_or(0), trace_id}};
+  for (const char* name : {"TRCIDR0", "TRCIDR1", "TRCIDR2", "TRCIDR8", "TRCAUTHSTATUS"})
+    unit.parameters.push_back(registers.number(name).value_or(0));
+  if (magic == kEte) unit.parameters.push_back(registers.number("TRCDEVARCH").value_or(0));
+  return unit;
+}
+
 PerfWriter& PerfWriter::add(uint32_t type, uint16_t misc, const Packed& body) {
   entries_.push_back({type, with_header(type, misc, body).bytes});
   return *this;

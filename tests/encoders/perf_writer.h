@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "protocol/settings.h"
 
 namespace unspool::test {
 
@@ -37,6 +38,9 @@ struct PerfTraceUnit {
   static constexpr uint64_t kEtm3 = 0x3030303030303030;
   static constexpr uint64_t kEtm4 = 0x4040404040404040;
   static constexpr uint64_t kEte = 0x5050505050505050;
+
+  // An ETMv4 or ETE unit that has these registers.
+  static PerfTraceUnit of(uint64_t magic, const Settings& registers, uint64_t trace_id);
 
   uint64_t magic = kEtm4;
   std::vector<uint64_t> parameters;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/bytes.h"
+
 namespace unspool::test {
 namespace {
 
@@ -10,6 +12,18 @@ constexpr uint64_t kTicksPerCtc = PtOptions::kCpuid15Ebx / PtOptions::kCpuid15Ea
 constexpr uint64_t kMtcPeriod = kTicksPerCtc << PtOptions::kMtcFreq;
 
 }  // namespace
+
+PtOptions varied_pt_options(uint32_t seed, const X86Program& program, size_t psb_period) {
+  return {.psb_period = psb_period,
+          .return_compression = seed % 5 != 0,
+          .deferred_tips = bit(seed, 0),
+          .long_tnt = seed % 7 < 2,
+          .padding = seed % 3 == 0,
+          .untraced_from = bit(seed, 1) ? program.kernel() : UINT64_MAX,
+          .tsc = bit(seed, 2),
+          .mtc = bit(seed, 2),
+          .cyc = bit(seed, 2) && bit(seed, 3)};
+}
 
 PtEncoder::PtEncoder(const PtOptions& options) : options_(options), time_(options.start_time) {}
 

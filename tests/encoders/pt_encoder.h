@@ -32,6 +32,9 @@ struct PtOptions {
   static constexpr unsigned kTicksPerCycle = 2;
 };
 
+// Each of a processor's options is on for some seeds of any 16 in a row, and off for others.
+PtOptions varied_pt_options(uint32_t seed, const X86Program& program, size_t psb_period);
+
 class PtEncoder {
  public:
   explicit PtEncoder(const PtOptions& options = {});

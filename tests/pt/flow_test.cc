@@ -94,6 +94,11 @@ TEST(Branches, ACallToTheNextInstructionIsNotPushed) {
 TEST(Branches, FarCallsAndReturnsLeaveTheStackAlone) {
   expect_both({CALL(1), kHlt, CALL_FAR, kRet, 0xcb},
               end_at(on().tip(0x19).tip(0x18).tnt("t"), 0x15), "on 10 16 19 18 interrupt off");
+  // Each alone too, as a push by one and a pop by the other would cancel out.
+  expect_both({CALL(1), kHlt, CALL_FAR, kHlt, kRet}, end_at(on().tip(0x19).tnt("t"), 0x15),
+              "on 10 16 19 interrupt off");
+  expect_both({CALL(1), kHlt, 0xcb, kRet}, end_at(on().tip(0x17).tnt("t"), 0x15),
+              "on 10 16 17 interrupt off");
 }
 
 // The manual has every near return pop, and so does perf. libipt pops only for a compressed one.
@@ -153,6 +158,9 @@ TEST(Enabling, NoOutcomeOutlastsATipPgdWithNoAddress) {
   const Assembly code = {JZ(0), JZ(0), SYSCALL, JZ(1), kNop, kHlt};
   expect_both(code, end_at(on().tnt("tt").pgd().pge(0x16).tnt("n"), 0x19),
               "on 10 12 14 off on 16 18 interrupt off");
+  // This outcome waits for a TIP that never comes, and must not be given to the JZ.
+  expect_ours({JMP_RAX, JMP_RAX, JZ(0), kHlt}, on().tnt("t").pgd().pge(0x12).tip(0x14),
+              "on 10 !untraced_branch off on 12");
 }
 
 TEST(Enabling, TheReturnStackOutlastsASystemCall) {

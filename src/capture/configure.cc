@@ -8,6 +8,11 @@
 
 namespace unspool {
 
+Settings with_user_settings(Settings settings, const OpenOptions& options) {
+  for (const auto& [name, value] : options.settings) settings.set(name, value);
+  return settings;
+}
+
 void refuse_unread(const Settings& settings, const OpenOptions& options,
                    std::string_view protocol) {
   for (const std::string& unread : settings.unread()) {
@@ -23,7 +28,7 @@ void refuse_unread(const Settings& settings, const OpenOptions& options,
 std::shared_ptr<const Protocol> configure(const ProtocolType& type, Settings settings,
                                           const OpenOptions& options,
                                           std::shared_ptr<const Sideband> sideband) {
-  for (const auto& [name, value] : options.settings) settings.set(name, value);
+  settings = with_user_settings(std::move(settings), options);
   std::shared_ptr<const Protocol> protocol = type.make(settings, std::move(sideband));
   refuse_unread(settings, options, type.name);
   return protocol;

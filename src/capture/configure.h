@@ -10,10 +10,13 @@
 
 namespace unspool {
 
+// The user's settings override the container's.
+[[nodiscard]] Settings with_user_settings(Settings settings, const OpenOptions& options);
+
 // Throws Error if the user gave a setting that `protocol` never asked `settings` for.
 void refuse_unread(const Settings& settings, const OpenOptions& options, std::string_view protocol);
 
-// The user's settings override the container's. Throws Error.
+// By the container's `settings` and the user's. Throws Error.
 [[nodiscard]] std::shared_ptr<const Protocol> configure(const ProtocolType& type, Settings settings,
                                                         const OpenOptions& options,
                                                         std::shared_ptr<const Sideband> sideband);

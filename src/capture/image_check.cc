@@ -8,6 +8,7 @@
 #include <numeric>
 #include <set>
 
+#include "capture/configure.h"
 #include "protocol/protocol.h"
 #include "protocol/settings.h"
 
@@ -149,9 +150,7 @@ void gather(const CaptureData& capture, std::optional<uint32_t> trace_id,
 
 void reject_wrong_images(std::span<const uint32_t> images, const OpenOptions& options,
                          CaptureData& capture) {
-  Settings settings("--set");
-  for (const auto& [name, value] : options.settings) settings.set(name, value);
-  if (settings.number(kCheckImages) == 0U) return;
+  if (with_user_settings(Settings("--set"), options).number(kCheckImages) == 0U) return;
 
   const std::vector<ImageInfo> infos = capture.code.images();
   std::map<uint32_t, Evidence> by_image;

@@ -14,6 +14,7 @@
 #include "capture/live/listener.h"
 #include "capture/live/live_input.h"
 #include "capture/lldb/lldb.h"
+#include "capture/perf/parts.h"
 #include "capture/perf/perf.h"
 #include "capture/pt_files/pt_files.h"
 #include "capture/qemu/qemu.h"

@@ -1,4 +1,5 @@
 // The documents are synthetic. GDB itself says what they mean.
+#include <absl/strings/str_replace.h>
 #include <elf.h>
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -173,7 +174,7 @@ TEST_F(Btrace, LargeA64BlocksGiveGdbsHistory) {
   EXPECT_EQ(ours, gdb_history("aarch64", "bts", {{0x400010, xml}}));
 }
 
-TEST_F(Btrace, ArmBlocksFollowTheMappingSymbols) {
+TEST_F(Btrace, LargeArmBlocksFollowTheMappingSymbols) {
   const std::string source = dir_.write("arm.s", R"(
     .syntax unified
     .global _start
@@ -205,15 +206,21 @@ TEST_F(Btrace, ReadsWhatPeopleSave) {
   use({0x90, 0x90, 0x90}, EM_X86_64);
   const std::string plain =
       R"(<btrace version="1.0"><block begin="0x400000" end="4194306"/></btrace>)";
-  std::string utf16 = "\xff\xfe";
-  for (const char c : plain) utf16 += {c, '\0'};
   for (const std::string& xml :
-       {"\xef\xbb\xbf<?xml version=\"1.0\"?>\r\n<!-- saved -->\r\n" + plain + "\r\n", utf16,
+       {"\xef\xbb\xbf<?xml version=\"1.0\"?>\r\n<!-- saved -->\r\n" + plain + "\r\n",
+        as_utf16(plain),
         "<btrace-conf version=\"1.0\"><bts size=\"0x10000\"/></btrace-conf>" + plain,
         "sending: qXfer:btrace:read:all:0,fff\nreceived: \"l" + plain + "\\x0a\"\n",
         "<?xml version=\"1.0\"?>" + btrace_xml({}) + "<?xml version=\"1.0\"?>" + plain})
     EXPECT_EQ(addresses(open(xml)), (Addresses{0x400000, 0x400001})) << xml;
   EXPECT_EQ(open("<btrace><pt><raw>\\x0a02 82\r\n02\t82</raw></pt></btrace>").trace_bytes(), 4);
+
+  const auto details = [&](const char* vendor) {
+    const std::string xml = btrace_pt_xml(as_bytes("\2\x82"));
+    return open(absl::StrReplaceAll(xml, {{"GenuineIntel", vendor}})).sources()[0].details;
+  };
+  EXPECT_EQ(details("genuineintel").at(0).second, "6/94/3");
+  EXPECT_TRUE(details("Unknown").empty());
 }
 
 TEST_F(Btrace, RefusesWithTheLineAndTheCause) {
@@ -228,6 +235,7 @@ TEST_F(Btrace, RefusesWithTheLineAndTheCause) {
            {"<btrace>\n<block begin='0x1'/></btrace>", ":2: <block> has no end"},
            {"<btrace><block begin='40a000' end='0x1'/></btrace>", "begin is \"40a000\""},
            {"<btrace><Block/></btrace>", "<Block> is neither"},
+           {"<btrace><pt><RAW>02</RAW></pt></btrace>", "<RAW> is neither"},
            {"<btrace><pt><raw>028</raw></pt></btrace>", "odd number"},
            {"<btrace><pt><raw>0g</raw></pt></btrace>", "hex digits"}}) {
     const std::string said = refusal_of(xml);

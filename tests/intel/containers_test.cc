@@ -77,6 +77,25 @@ TEST_F(Bundle, OpensByItsDirectoryOrItsDescription) {
   }
 }
 
+TEST_F(Bundle, ReadsWhatPeopleSave) {
+  dir_.write("trace.json", kByThread);
+  const auto details = Capture::open(dir_.path()).sources()[0].details;
+  ASSERT_EQ(details.at(0).second, "6/85/4");
+  const auto with = [](const std::string& from, const std::string& to) {
+    return absl::StrReplaceAll(kByThread, {{from, to}});
+  };
+  for (const std::string& text :
+       {as_utf16(kByThread), with("GenuineIntel", "intel"),
+        with(R"("vendor": "GenuineIntel",)", ""), with("intel-pt", "Intel-PT"),
+        with("cpuInfo", "cpuinfo"), with("\"modules\"", "\"Modules\""),
+        with("modules/long", R"(modules\\long)")}) {
+    const Capture capture = Capture::open(dir_.write("trace.json", text));
+    EXPECT_EQ(by_thread(capture), Lines{"5/7 500000 3"}) << text;
+    EXPECT_EQ(capture.sources()[0].details, details) << text;
+  }
+  EXPECT_TRUE(Capture::open(edited("GenuineIntel", "Unknown")).sources()[0].details.empty());
+}
+
 TEST_F(Bundle, AModuleThatIsNotInItIsLookedFor) {
   const std::string json = edited("modules/long", "gone");
   EXPECT_EQ(by_thread(Capture::open(json)), Lines{"no_code"});
@@ -180,7 +199,7 @@ TEST_F(SimplePt, PageTablesSayWhoseCodeRan) {
 
 TEST_F(SimplePt, ReadsWhatPeopleSave) {
   for (const std::string& text :
-       {"\xef\xbb\xbf" + absl::StrReplaceAll(sideband_, {{"\n", " \r\n\r\n"}}),
+       {"\xef\xbb\xbf" + absl::StrReplaceAll(sideband_, {{"\n", " \r\n\r\n"}}), as_utf16(sideband_),
         "# mine\n" +
             absl::StrReplaceAll(sideband_, {{"\t", "   "}, {"meta", "META"}, {"a000", "0xA000"}}),
         absl::StrReplaceAll(sideband_, {{"1.5", "0.0"}, {"4096", "00001000"}})}) {
@@ -191,6 +210,14 @@ TEST_F(SimplePt, ReadsWhatPeopleSave) {
   const Capture damaged = open("meta model x\n" + sideband_ + "1.7 41 c000\n");
   EXPECT_EQ(by_thread(damaged), expected_);
   EXPECT_NE(problems_of(damaged).find("ptout.sideband:1: this line and 1 more"), std::string::npos);
+}
+
+TEST_F(SimplePt, TheProcessorCanComeFromTheCpuidFile) {
+  dir_.write("ptout.cpuid",
+             as_utf16("Supports PT\r\nFAMILY:\t\t6\r\nModel: 94\r\nStepping: ?\r\n"));
+  const Capture capture = open("");
+  EXPECT_EQ(capture.sources()[0].details.at(0).second, "6/94/0");
+  EXPECT_NE(problems_of(capture).find("ptout.cpuid:4: this line cannot"), std::string::npos);
 }
 
 TEST_F(SimplePt, ThisMachinesFilesAreUsedOnlyIfAllFitTheirMappings) {
@@ -209,6 +236,13 @@ TEST_F(SimplePt, ThisMachinesFilesAreUsedOnlyIfAllFitTheirMappings) {
 TEST_F(SimplePt, CodeThatWasReplacedIsNotGuessedAt) {
   EXPECT_EQ(by_thread(open(sideband_ + "1.7 40 a000 501000 4096 1000\t/bin/a long\n", "ptout.10")),
             Lines{"no_code"});
+}
+
+TEST(PtFiles, ADirectoryWithTooManyEntriesSaysSo) {
+  const TempDir dir;
+  const std::string trace = dir.write("trace", synced().bytes());
+  for (int i = 0; i < 4096; ++i) fs::create_hard_link(trace, dir / std::to_string(i));
+  EXPECT_NE(refusal(dir.path()).find("more than 4096 entries"), std::string::npos);
 }
 
 TEST(IntelCorpus, LargeEveryDirectoryOpensWithLibiptsPackets) {

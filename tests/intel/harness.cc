@@ -24,6 +24,12 @@ std::string elf_of(const std::vector<uint8_t>& code, uint64_t address, uint16_t 
   return file.append(as_text(code));
 }
 
+std::string as_utf16(std::string_view text) {
+  std::string wide = "\xff\xfe";
+  for (const char c : text) wide += {c, '\0'};
+  return wide;
+}
+
 std::string refusal(const std::string& input, const OpenOptions& options) {
   try {
     Capture::open(input, options);

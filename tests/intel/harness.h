@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "encoders/bts_encoder.h"
@@ -13,6 +14,9 @@ using Lines = std::vector<std::string>;
 
 // An ELF file with `code` at `address`, and no sections.
 std::string elf_of(const std::vector<uint8_t>& code, uint64_t address, uint16_t machine = 62);
+
+// ASCII text as Windows saves it, with a byte order mark.
+std::string as_utf16(std::string_view text);
 
 // What opening throws, or "".
 std::string refusal(const std::string& input, const OpenOptions& options = {});

@@ -152,6 +152,21 @@ TEST_F(PerfFile, LostRecordsAreReported) {
   EXPECT_PRED2(contains, problems(open_bytes(directory, perf.file())), "dropped 12 records");
 }
 
+TEST_F(PerfFile, RecordsWithGapsAreReported) {
+  const Capture capture = open_bytes(directory, begin().trace(trace, PERF_AUX_FLAG_PARTIAL).file());
+  EXPECT_PRED2(contains, problems(capture), "marked 1 of its AUX records as having gaps");
+  EXPECT_EQ(addresses(capture), truth);
+}
+
+TEST_F(PerfFile, OffsetsGoPastFourGibibytes) {
+  constexpr uint64_t kStart = (uint64_t{1} << 32) - 1000;
+  PerfWriter perf = begin();
+  perf.auxtrace(kStart, part(0, 1504)).auxtrace(kStart + 1504, part(1504, trace.size()));
+  const Capture capture = open_bytes(directory, perf.file());
+  EXPECT_EQ(addresses(capture), truth);
+  EXPECT_GT(elements(capture).back().offset(), kStart + 1504);
+}
+
 TEST_F(PerfFile, BranchTraceStore) {
   Packed records;
   for (const uint64_t to : {0x1000, 0x1000})
@@ -169,13 +184,7 @@ class PerfCoresight : public testing::Test {
   static PerfTraceUnit unit(uint64_t trace_id, bool ete = false, bool timestamps = false) {
     const Settings registers =
         Etm4Options{.ete = ete, .timestamps = timestamps, .context_ids = true}.settings();
-    PerfTraceUnit made{ete ? PerfTraceUnit::kEte : PerfTraceUnit::kEtm4,
-                       {*registers.number("TRCCONFIGR"), trace_id}};
-    for (const char* name :
-         {"TRCIDR0", "TRCIDR1", "TRCIDR2", "TRCIDR8", "TRCAUTHSTATUS", "TRCDEVARCH"})
-      made.parameters.push_back(registers.number(name).value_or(0));
-    if (!ete) made.parameters.pop_back();
-    return made;
+    return PerfTraceUnit::of(ete ? PerfTraceUnit::kEte : PerfTraceUnit::kEtm4, registers, trace_id);
   }
   PerfWriter begin(unsigned version, const std::vector<PerfTraceUnit>& units,
                    bool snapshots = false, bool timed = true) {
@@ -234,10 +243,11 @@ TEST_F(PerfCoresight, ASharedSinkHoldsSeveralCpusWhoseIdsTheKernelGave) {
 
 TEST_F(PerfCoresight, WithNoTimeAtAllCpusAreStillKeptApart) {
   PerfWriter perf = begin(1, {unit(0x10), unit(0x12)}, false, false);
-  perf.at(100, 0, 7, 7).trace(framed(0x10, slice(7, 1)));
-  perf.at(200, 1, 7, 8).trace(framed(0x12, slice(8, 2)));
+  const Packed shared = Packed().raw(framed(0x10, slice(7, 1))).raw(framed(0x12, slice(8, 2)));
+  perf.at(100, 0, 7, 7).trace(shared.bytes);
+  perf.at(200, 1, 7, 8).trace(framed(0x12, slice(8, 3)));
   const Capture capture = open_bytes(directory, perf.file());
-  EXPECT_EQ(story(capture), (Lines{"7 app app 1", "8 app app 2"}));
+  EXPECT_EQ(story(capture), (Lines{"7 app app 1", "8 app app 2", "8 app app 3"}));
   ASSERT_EQ(capture.sources().size(), 2);
   EXPECT_EQ(capture.sources()[1].cpu, 1);
   EXPECT_EQ(capture.sources()[1].trace_id, 0x12);
@@ -247,8 +257,10 @@ TEST_F(PerfCoresight, EachRecordSaysWhetherItIsFramed) {
   PerfWriter perf = begin(1, {unit(0x10, true), unit(0x12, true)});
   perf.at(100, 0, 7, 7).trace(slice(7, 1), PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW);
   perf.at(200, 1, 7, 8).trace(framed(0x12, slice(8, 2)), PERF_AUX_FLAG_TRUNCATED);
+  perf.at(250, 1, 7, 8).trace(slice(8, 3), PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW);
   perf.at(300, 0, 7, 7).aux(0x1000, 64, PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW);
-  EXPECT_EQ(told(perf), (Lines{"7 app app 1", "8 app app 2", "lost_data", "lost_data"}));
+  EXPECT_EQ(told(perf),
+            (Lines{"7 app app 1", "8 app app 2", "lost_data", "8 app app 3", "lost_data"}));
 }
 
 TEST_F(PerfCoresight, TraceIsDatedByTheTimestampThatFollowsItsStart) {

@@ -1,9 +1,11 @@
 // Whose code is in memory when, where it is found, and selection by thread and time.
+#include <elf.h>
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <linux/perf_event.h>
 #include <sys/stat.h>
 
+#include <cstddef>
 #include <cstdlib>
 
 #include "perf/harness.h"
@@ -281,6 +283,56 @@ TEST_F(KernelCode, KcoreWithItsSymbolsAndTextPokes) {
   EXPECT_EQ(symbol_at_end(capture, kMoved + 2), "later");
 }
 
+class Kcore : public KernelCode {
+ protected:
+  Capture open_with(const std::string& kallsyms) {
+    directory.write("recording/kcore_dir/kallsyms", kallsyms);
+    return Capture::open(directory / "recording");
+  }
+  void SetUp() override {
+    KernelCode::SetUp();
+    directory.write("recording/data", perf.trace(pt_visits({{200, kMoved}})).file());
+    std::vector<uint8_t> bytes =
+        read_bytes(elf_of_length(directory, "program", 6, kOtherId, "none", kMoved));
+    bytes[offsetof(Elf64_Ehdr, e_type)] = ET_CORE;
+    kcore = directory.write("recording/kcore_dir/kcore", bytes);
+  }
+
+  std::string kcore;
+};
+
+TEST_F(Kcore, ReadsKallsymsAsPeopleSaveIt) {
+  const std::string text =
+      fmt::format("{:X} T first\r\n\r\n# mine\r{:#x} t second", kMoved, kMoved + 2);
+  std::string utf16 = "\xff\xfe";
+  for (const char c : text) utf16 += {c, '\0'};
+  for (const std::string& saved : {"\xef\xbb\xbf" + text, utf16}) {
+    const Capture capture = open_with(saved);
+    EXPECT_EQ(symbol_at_end(capture, kMoved), "first");
+    EXPECT_EQ(symbol_at_end(capture, kMoved + 2), "second");
+    EXPECT_EQ(problems(capture), "");
+  }
+  EXPECT_PRED2(contains, problems(open_with("\n[ 0.1] " + text)), "kallsyms:2: this line cannot");
+}
+
+TEST_F(Kcore, SaysWhyItIsNotUsed) {
+  const auto refusal_of = [&](const std::string& kallsyms) {
+    const Capture capture = open_with(kallsyms);
+    EXPECT_EQ(story(capture), (Lines{"no_code [kernel.kallsyms]"}));
+    return problems(capture);
+  };
+  EXPECT_PRED2(contains, refusal_of("ffffffff81000000 T _text"), "has _text at 0xffffffff81000000");
+
+  unsetenv("UNSPOOL_ALLOW");
+  std::filesystem::rename(kcore, directory / "core");
+  std::filesystem::create_symlink(directory / "core", kcore);
+  EXPECT_PRED2(contains, refusal_of(""), "may be a private file");
+
+  std::filesystem::remove(kcore);
+  directory.write("recording/kcore_dir/kcore", "cut");
+  EXPECT_PRED2(contains, refusal_of(""), "is not an ELF core file");
+}
+
 TEST_F(KernelCode, CodeThatTheKernelMakesHasANameAndComesFromItsPoke) {
   constexpr uint64_t kTrampoline = kModule + 0x10000;
   perf.at(150, 0, 7, 7)
@@ -327,6 +379,12 @@ TEST_F(Jit, OnAnotherClockFunctionsThatShareAnAddressAreNotUsed) {
   EXPECT_PRED2(contains, problems(open()), "JITDUMP_USE_ARCH_TIMESTAMP");
 }
 
+TEST_F(Jit, AJitdumpThatCannotBeReadIsReported) {
+  record(true);
+  directory.write("jit-7.dump", "cut");
+  EXPECT_PRED2(contains, problems(open()), "jit-7.dump: is not a little-endian jitdump");
+}
+
 TEST_F(Jit, APerfMapGivesNamesAlone) {
   directory.write("root/tmp/perf-7.map",
                   "\xef\xbb\xbf"
@@ -339,6 +397,7 @@ TEST_F(Jit, APerfMapGivesNamesAlone) {
   EXPECT_EQ(story(capture), (Lines{"no_code perf-7.map"}));
   EXPECT_EQ(symbol_at_end(capture, 0x900f), "LazyCompile:*f a.js");
   EXPECT_EQ(symbol_at_end(capture, 0x9010), "g");
+  EXPECT_PRED2(contains, problems(capture), "perf-7.map:3: this line cannot be read");
 }
 
 TEST_F(Sidebands, RecordsCanComeInFilesBesideABareTrace) {
@@ -355,6 +414,59 @@ TEST_F(Sidebands, RecordsCanComeInFilesBesideABareTrace) {
   EXPECT_PRED2(contains, refusal(directory, trace, options), "set SAMPLE_TYPE");
   options.settings["SAMPLE_TYPE"] = std::to_string(perf.sample_type());
   EXPECT_EQ(story(open_bytes(directory, trace, options)), (Lines{"7 app f2 2", "7 app f3 3"}));
+  options.settings["TIME_SHIFT"] = "64";
+  EXPECT_PRED2(contains, refusal(directory, trace, options), "TIME_SHIFT is 64");
+}
+
+// A trace and its CPU's records, opened as a directory and by naming them.
+class TakenApart : public Sidebands, public testing::WithParamInterface<bool> {
+ protected:
+  Capture open_parts(const std::vector<Visit>& visits, bool with_clock, Bytes first = {}) {
+    const std::string trace = directory.write("parts/aux-idx0.bin", pt_visits(visits));
+    const std::string records = directory.write("parts/sideband-cpu0.pevent",
+                                                Packed().raw(first).raw(perf.sideband()).bytes);
+    OpenOptions options{.settings = {{"SAMPLE_TYPE", std::to_string(perf.sample_type())}}};
+    if (with_clock) {
+      options.settings.insert({{"TIME_SHIFT", "1"},
+                               {"TIME_MULT", "1"},
+                               {"TIME_ZERO", std::to_string(PerfWriter::kTimeZero)}});
+    }
+    if (GetParam()) options.settings["SIDEBAND"] = records;
+    return Capture::open(GetParam() ? trace : directory / "parts", options);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Sidebands, TakenApart, testing::Bool());
+
+TEST_P(TakenApart, TheTracesTicksAreNotTakenForTheRecordsTime) {
+  perf.mmap(0x1000, 0x1000, 0, file(2)).mmap(0x5000, 0x1000, 0, file(5));
+  perf.at(100, 0, 7, 7).itrace_start().at(300, 0, 7, 7).mmap(0x1000, 0x1000, 0, file(3));
+  const std::vector<Visit> visits = {{200, 0x5000}, {400, 0x1000}};
+  EXPECT_EQ(story(open_parts(visits, false)),
+            (Lines{"7 app f5 5", "no_code [code replaced at an unknown time]"}));
+  // The settings override a record of the clock.
+  const Packed clock = Packed().u32(79).u16(0).u16(32).u64(0).u64(1).u64(0);
+  EXPECT_EQ(story(open_parts(visits, true, clock.bytes)), (Lines{"7 app f5 5", "7 app f3 3"}));
+}
+
+TEST_P(TakenApart, WithNoClockAThreadIsChosenOnlyIfOneProcessWasTraced) {
+  perf.mmap(0x1000, 0x1000, 0, file(2))
+      .at(0, 0, 9, 9)
+      .comm("other")
+      .mmap(0x1000, 0x1000, 0, file(3));
+  perf.at(50, 0, 9, 9).switch_in().at(100, 0, 7, 7).switch_in().itrace_start();
+  const Capture capture = open_parts({{200, 0x1000}}, false);
+  EXPECT_EQ(story(capture), (Lines{"7 app f2 2"}));
+  EXPECT_PRED2(contains, problems(capture), "all is taken to be thread 7's");
+
+  perf.at(300, 0, 9, 9).switch_in().itrace_start();
+  EXPECT_EQ(story(open_parts({{400, 0x1000}}, false)), (Lines{"no_code nothing"}));
+  EXPECT_EQ(story(open_parts({{400, 0x1000}}, true)), (Lines{"9 other f3 3"}));
+}
+
+TEST_P(TakenApart, TraceThatWasLostIsReported) {
+  perf.at(100, 0, 7, 7).itrace_start().aux(0, 8, PERF_AUX_FLAG_TRUNCATED);
+  EXPECT_PRED2(contains, problems(open_parts({{200, 0x1000}}, true)), "says that trace was lost");
 }
 
 TEST_F(Sidebands, PerfScriptNamesCppFunctionsAsPerfDoes) {

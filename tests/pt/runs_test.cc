@@ -1,6 +1,7 @@
 // Random programs, traced by our encoder with each of a processor's options.
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <random>
 
 #include "encoders/pt_encoder.h"
@@ -26,16 +27,8 @@ std::vector<CodeAt> code_of(const X86Program& program) {
   return {{program.base(), program.code()}};
 }
 
-PtOptions options_from(unsigned choice, const X86Program& program) {
-  return {.psb_period = bit(choice, 0) ? 64U : 700U,
-          .return_compression = choice % 5 != 0,
-          .deferred_tips = bit(choice, 1),
-          .long_tnt = choice % 7 < 2,
-          .padding = choice % 3 == 0,
-          .untraced_from = bit(choice, 2) ? program.kernel() : UINT64_MAX,
-          .tsc = bit(choice, 3),
-          .mtc = bit(choice, 3),
-          .cyc = bit(choice, 3) && choice % 3 != 1};
+PtOptions options_from(unsigned seed, const X86Program& program) {
+  return varied_pt_options(seed, program, std::popcount(seed) % 2 != 0 ? 64 : 700);
 }
 
 bool is_subsequence(const std::vector<uint64_t>& part, const std::vector<uint64_t>& whole) {
@@ -271,6 +264,9 @@ TEST(Settings, ThatMakeNoSenseAreRefused) {
                                                             {{"CPU", "6/85/4/1"}},
                                                             {{"MTC_FREQ", "16"}},
                                                             {{"NOMINAL_RATIO", "256"}},
+                                                            {{"CPUID_15_EBX", "250"}},
+                                                            {{"ADDR0_CFG", "1"}},
+                                                            {{"ADDR0_CFG", "16"}},
                                                             {{"ADDR1_A", "0x10"}}}) {
     EXPECT_THROW(pt_capture({0}, {}, settings), Error) << settings.begin()->first;
   }

@@ -44,7 +44,6 @@ void add_pt(const std::vector<Document>& reads, const std::string& file, const O
   }
   add_whole_source({.name = "pt", .file = file + "(raw)"}, Buffer(std::move(bytes)),
                    protocol_type("pt"), settings, options, std::make_shared<Sideband>(), capture);
-  reject_wrong_images(options, capture);
 }
 
 }  // namespace
@@ -75,6 +74,7 @@ void read(const Input& input, const OpenOptions& options, CaptureData& capture) 
                  "the two formats cannot be mixed; keep each recording in a file of its own"});
   }
   (is_pt ? add_pt : add_blocks)(reads, file, options, capture);
+  reject_wrong_images(options, capture);
 }
 
 }  // namespace unspool::btrace

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
+#include "protocol/pt/pt.h"
 #include "unspool/error.h"
 #include "unspool/text.h"
 
@@ -93,24 +94,32 @@ class Reader {
     return result;
   }
 
-  void add_pt(pugi::xml_node pt, Document& result) {
-    const pugi::xml_node cpu = pt.child("pt-config").child("cpu");
-    if (std::string_view(cpu.attribute("vendor").value()) == "GenuineIntel") {
-      result.cpu = fmt::format("{}/{}/{}", number(cpu, "family"), number(cpu, "model"),
-                               number(cpu, "stepping"));
+  void add_pt(pugi::xml_node node, Document& result) {
+    for (const pugi::xml_node child : node.children()) {
+      if (is(child, "raw")) {
+        add_raw(child, result.pt);
+      } else if (is(child, "pt-config")) {
+        const pugi::xml_node cpu = child.child("cpu");
+        if (!cpu || pt::is_unknown_vendor(cpu.attribute("vendor").value())) continue;
+        result.cpu =
+            pt::cpu_setting(number(cpu, "family"), number(cpu, "model"), number(cpu, "stepping"));
+      } else if (child.type() == pugi::node_element) {
+        refuse(child, fmt::format("<{}> is neither <pt-config> nor <raw>", child.name()));
+      }
     }
-    for (const pugi::xml_node raw : pt.children("raw")) {
-      std::string digits;
-      for (const pugi::xml_node text : raw.children()) digits += text.value();
-      // GDB's `maint packet` and its remote log show a newline so.
-      digits = absl::StrReplaceAll(digits, {{"\\x0a", ""}, {"\\n", ""}});
-      std::erase_if(digits, absl::ascii_isspace);
-      if (!std::ranges::all_of(digits, absl::ascii_isxdigit))
-        refuse(raw, "<raw> has something else than hex digits");
-      if (digits.size() % 2 != 0) refuse(raw, "<raw> has an odd number of hex digits");
-      const std::string bytes = absl::HexStringToBytes(digits);
-      result.pt.insert(result.pt.end(), bytes.begin(), bytes.end());
-    }
+  }
+
+  void add_raw(pugi::xml_node raw, std::vector<uint8_t>& trace) {
+    std::string digits;
+    for (const pugi::xml_node text : raw.children()) digits += text.value();
+    // GDB's `maint packet` and its remote log show a newline so.
+    digits = absl::StrReplaceAll(digits, {{"\\x0a", ""}, {"\\n", ""}});
+    std::erase_if(digits, absl::ascii_isspace);
+    if (!std::ranges::all_of(digits, absl::ascii_isxdigit))
+      refuse(raw, "<raw> has something else than hex digits");
+    if (digits.size() % 2 != 0) refuse(raw, "<raw> has an odd number of hex digits");
+    const std::string bytes = absl::HexStringToBytes(digits);
+    trace.insert(trace.end(), bytes.begin(), bytes.end());
   }
 
   Bytes xml_;

@@ -1,11 +1,11 @@
-// What a bundle's trace.json says. Paths are as it spells them.
+// What a bundle's trace.json says. Paths are not yet joined to the bundle's directory.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/bytes.h"
+#include "base/buffer.h"
 #include "capture/system/clock.h"
 
 namespace unspool::lldb {
@@ -43,6 +43,6 @@ struct Description {
 };
 
 // Throws Error.
-[[nodiscard]] Description read_description(Bytes json, const std::string& file);
+[[nodiscard]] Description read_description(const Buffer& json, const std::string& file);
 
 }  // namespace unspool::lldb

@@ -10,7 +10,7 @@
 #include "capture/configure.h"
 #include "capture/image_check.h"
 #include "capture/lldb/description.h"
-#include "capture/perf/file.h"
+#include "capture/perf/loose_sideband.h"
 #include "capture/perf/replay.h"
 #include "capture/system/history_sideband.h"
 #include "code/elf_file.h"
@@ -30,7 +30,7 @@ OpenOptions without_symfs(OpenOptions options) {
 
 class Bundle {
  public:
-  Bundle(const fs::path& file, Bytes json, const OpenOptions& options, CaptureData& capture)
+  Bundle(const fs::path& file, const Buffer& json, const OpenOptions& options, CaptureData& capture)
       : file_(file),
         directory_(file.parent_path()),
         description_(read_description(json, file_)),
@@ -79,24 +79,17 @@ class Bundle {
 
   // They are perf's records, each ending in a thread and a time.
   void read_switches() {
-    perf::Header header;
-    header.attributes.push_back({.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-                                 .flags = uint64_t{1} << perf::Attribute::kSampleIdAll});
-    perf::Events events(header);
+    perf::LooseSideband loose(PERF_SAMPLE_TID | PERF_SAMPLE_TIME);
     absl::flat_hash_set<int32_t> seen;
     for (const TracedCpu& cpu : description_.cpus) {
       if (!seen.insert(cpu.id).second)
         throw Error({file_, fmt::format("lists CPU {} twice", cpu.id), "remove one"});
       const std::optional<Buffer> records =
           cpu.switches.empty() ? std::nullopt : open(cpu.switches);
-      if (!records) continue;
-      perf::read_records(
-          *records, directory_ / cpu.switches, header,
-          [&](const perf::Record& record) { events.add(record, cpu.id); }, capture_.problems);
+      if (records) loose.add_file({directory_ / cpu.switches, *records}, cpu.id, capture_);
     }
-    events.finish();
-    perf::report_lost_records(events, file_, capture_.problems);
-    history_ = perf::replay(header, events, "", system_files_, capture_);
+    loose.finish(file_, capture_);
+    history_ = perf::replay(loose.header, loose.events, "", system_files_, capture_);
   }
 
   std::vector<MappingInfo> mappings(const Module& module, bool is_kernel) {
@@ -114,8 +107,9 @@ class Bundle {
     if (is_kernel) std::erase_if(segments, [](const ElfSegment& each) { return !each.executable; });
     if (segments.empty()) {
       if (found.contents.size() != 0) {
-        capture_.problems.push_back(
-            {copy, "is not a linked ELF file", "put the file that ran in its place"});
+        capture_.problems.push_back({bundled ? copy.string() : module.system_path,
+                                     "is not a linked ELF file",
+                                     "put the file that ran in its place"});
       }
       capture_.code.map(0, {module.address, module.address, 0, found.image});
       return {};
@@ -196,7 +190,7 @@ bool recognises(const Input& input, const OpenOptions& /*options*/) {
 void read(const Input& input, const OpenOptions& options, CaptureData& capture) {
   const fs::path file = input.is_directory ? input.path / kDescriptionName : input.path;
   const Buffer json = input.is_directory ? Buffer::map(file) : input.contents;
-  Bundle(file, json.bytes(), options, capture).read();
+  Bundle(file, json, options, capture).read();
 }
 
 }  // namespace unspool::lldb

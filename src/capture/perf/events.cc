@@ -102,8 +102,7 @@ void Events::add_switch(const Record& record, Fields fields, Change change) {
 }
 
 void Events::add_from_kernel(const Record& record, std::optional<int32_t> cpu) {
-  const unsigned mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-  if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER) return;
+  if (is_from_guest(record.misc)) return;
   if (count_++ == 0) {
     timed = !header_.attributes.empty() &&
             std::ranges::all_of(header_.attributes, [](const Attribute& attribute) {
@@ -143,7 +142,7 @@ void Events::add_from_kernel(const Record& record, std::optional<int32_t> cpu) {
       return add_switch(record, fields, change);
     case RecordType::kItraceStart:
       change.task = read_task(fields);
-      starts.push_back({change.time, change.cpu});
+      starts.push_back({change.time, change.cpu, change.task});
       return add_change(Change::Kind::kSwitchIn);
     case RecordType::kAux:
       return aux_records_.push_back(

@@ -80,9 +80,11 @@ struct AuxBuffer {
   [[nodiscard]] std::string name() const;
 };
 
+// The kernel's note that it has started to trace a task.
 struct Start {
   uint64_t time = 0;
   int32_t cpu = -1;
+  TaskId task;
 };
 
 class Events {

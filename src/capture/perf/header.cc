@@ -1,7 +1,6 @@
 #include "capture/perf/header.h"
 
 #include <absl/strings/escaping.h>
-#include <linux/perf_event.h>
 
 namespace unspool::perf {
 
@@ -25,8 +24,7 @@ void Header::add_attribute(Bytes attribute, Bytes ids) {
 
 void Header::add_build_id(uint16_t misc, Bytes body) {
   constexpr uint16_t kHasSize = 1 << 15;
-  const unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
-  if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER) return;
+  if (is_from_guest(misc)) return;
 
   Fields fields(body);
   fields.i32();  // the machine's pid

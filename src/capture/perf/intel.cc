@@ -1,7 +1,9 @@
 // Intel PT and BTS: each buffer is one source, whose pieces continue each other.
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
+#include <linux/perf_event.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "capture/configure.h"
@@ -72,6 +74,18 @@ Viewpoint viewpoint_of(const Session& session, const AuxBuffer& buffer,
   return view;
 }
 
+// The packets on either side of such a gap are whole, and nothing says where in the record it is.
+void report_partial_records(const Session& session, const AuxBuffer& buffer,
+                            const std::string& place) {
+  const auto count = std::ranges::count_if(buffer.records, [](const AuxRecord& record) {
+    return (record.flags & PERF_AUX_FLAG_PARTIAL) != 0;
+  });
+  if (count == 0) return;
+  session.capture.problems.push_back(
+      {place, fmt::format("the kernel marked {} of its AUX records as having gaps", count),
+       "record while no virtual machine runs, as some processors cannot trace beside one"});
+}
+
 void add_sources(const Session& session, const OpenOptions& options, const Configuration& config) {
   for (const auto& [key, buffer] : session.events.buffers) {
     std::vector<Extent> extents = splice(buffer, config.snapshots);
@@ -86,6 +100,7 @@ void add_sources(const Session& session, const OpenOptions& options, const Confi
     source.info.buffer = buffer.name();
     source.info.file = fmt::format("{}({})", session.place, buffer.name());
     source.info.details = protocol->details();
+    report_partial_records(session, buffer, source.info.file);
     for (Extent& extent : extents) {
       source.buffer_bytes += extent.size;
       source.recordings.push_back(
@@ -119,13 +134,11 @@ void add_intel_pt_sources(const Session& session, Fields info, const OpenOptions
   if (has_mtc && mtc_bits != 0)
     config.settings.set("MTC_FREQ",
                         (config.traced.config & mtc_bits) >> std::countr_zero(mtc_bits));
-  const auto set_if_known = [&](std::string_view name) {
-    if (const uint64_t value = info.u64()) config.settings.set(name, value);
-  };
-  set_if_known("CPUID_15_EBX");
-  set_if_known("CPUID_15_EAX");
+  // For these three, 0 is unknown.
+  config.settings.set("CPUID_15_EBX", info.u64());
+  config.settings.set("CPUID_15_EAX", info.u64());
   info.u64();  // the bit that turns CYC packets on
-  set_if_known("NOMINAL_RATIO");
+  config.settings.set("NOMINAL_RATIO", info.u64());
 
   const std::vector<std::string> cpu = absl::StrSplit(session.header.cpu_id, ',');
   if (cpu.size() >= 4 && cpu[0] == "GenuineIntel")

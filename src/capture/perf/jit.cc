@@ -1,10 +1,10 @@
 #include "capture/perf/jit.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
 #include <fmt/core.h>
+
+#include <algorithm>
+
+#include "capture/system/side_text.h"
 
 namespace unspool::perf {
 namespace {
@@ -87,23 +87,16 @@ size_t drop_overlapping(std::vector<Function>& functions) {
   return dropped;
 }
 
-// Lines of START SIZE NAME, in hex.
-std::vector<ListedSymbol> read_perf_map(Bytes file) {
+std::vector<ListedSymbol> read_perf_map(const ImageFinder::File& file,
+                                        std::vector<Problem>& problems) {
   std::vector<ListedSymbol> symbols;
-  absl::string_view text(as_text(file).data(), file.size());
-  absl::ConsumePrefix(&text, "\xef\xbb\xbf");
-  for (absl::string_view line : absl::StrSplit(text, '\n')) {
-    const auto number = [&line](uint64_t& value) {
-      line = absl::StripAsciiWhitespace(line);
-      const absl::string_view word = line.substr(0, line.find_first_of(" \t"));
-      line.remove_prefix(word.size());
-      return absl::SimpleHexAtoi(word, &value);
-    };
-    ListedSymbol symbol;
-    if (!number(symbol.offset) || !number(symbol.size) || line.empty()) continue;
-    symbol.name = std::string(absl::StripAsciiWhitespace(line));
-    symbols.push_back(std::move(symbol));
-  }
+  const auto take = [&](std::string_view line) {
+    const std::optional<uint64_t> start = parse_hex_word(take_word(line));
+    const std::optional<uint64_t> size = parse_hex_word(take_word(line));
+    if (start && size && !line.empty()) symbols.push_back({std::string(line), *start, *size});
+    return start && size;
+  };
+  read_side_text(file, "\"START SIZE NAME\" with the numbers in hex", take, problems);
   return symbols;
 }
 
@@ -121,9 +114,14 @@ void JitCode::expand(Events& events, const std::optional<ClockConversion>& clock
     const std::string& name = events.maps[change.detail].name;
     if (!is_jitdump(name) || seen.contains(name)) continue;
     const std::optional<ImageFinder::File> file = finder_.side_file(name);
-    std::optional<Jitdump> dump = file ? read_jitdump(file->contents.bytes()) : std::nullopt;
-    if (!dump) continue;
+    if (!file) continue;
     seen.insert(name);
+    std::optional<Jitdump> dump = read_jitdump(file->contents.bytes());
+    if (!dump) {
+      capture_.problems.push_back({file->path, "is not a little-endian jitdump, and is not used",
+                                   "copy the one that the program wrote"});
+      continue;
+    }
     dumped_.insert(change.task.pid);
 
     const bool dated = events.timed && (dump->processor_time ? clock.has_value() : same_clock);
@@ -148,7 +146,7 @@ void JitCode::expand(Events& events, const std::optional<ClockConversion>& clock
       mappings.push_back(function.mapping);
     }
   }
-  if (added.empty()) return;
+  if (seen.empty()) return;
   std::erase_if(events.changes, [&](const Change& change) {
     return change.kind == Change::Kind::kMap && seen.contains(events.maps[change.detail].name);
   });
@@ -177,7 +175,7 @@ std::vector<MappingInfo> JitCode::anonymous_mappings(int32_t pid, const Map& map
     }
     if (file) {
       entry->second = capture_.code.add_image({.name = name, .status = ImageStatus::kMissing});
-      capture_.code.set_symbols(entry->second, read_perf_map(file->contents.bytes()));
+      capture_.code.set_symbols(entry->second, read_perf_map(*file, capture_.problems));
     } else {
       if (!nameless_image_)
         nameless_image_ = capture_.code.add_image({"//anon", "", ImageStatus::kMissing});

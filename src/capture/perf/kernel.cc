@@ -1,9 +1,12 @@
 #include "capture/perf/kernel.h"
 
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
+#include <fmt/core.h>
 #include <gelf.h>
 
+#include <algorithm>
+
+#include "base/private_files.h"
+#include "capture/system/side_text.h"
 #include "code/elf_file.h"
 
 namespace unspool::perf {
@@ -12,17 +15,21 @@ namespace {
 namespace fs = std::filesystem;
 
 // The functions of a file like /proc/kallsyms, with their addresses as `offset`.
-std::vector<ListedSymbol> read_kallsyms(Bytes contents) {
+std::vector<ListedSymbol> read_kallsyms(ImageFinder::File file, CaptureData& capture) {
+  constexpr uint64_t kMaxSize = 256 << 20;
+  file.contents = file.contents.part(0, kMaxSize);
+  capture.files.push_back(file.path);
   std::vector<ListedSymbol> symbols;
-  const absl::string_view text(as_text(contents).data(), contents.size());
-  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    const std::vector<absl::string_view> words =
-        absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
-    uint64_t address = 0;
-    if (words.size() >= 3 && words[1].find_first_of("TtWw") == 0 &&
-        absl::SimpleHexAtoi(words[0], &address))
-      symbols.push_back({std::string(words[2]), address});
-  }
+  const auto take = [&](std::string_view line) {
+    const std::optional<uint64_t> address = parse_hex_word(take_word(line));
+    const std::string_view type = take_word(line);
+    const std::string_view name = take_word(line);
+    if (!address || type.size() != 1) return false;
+    if (type.find_first_of("TtWw") == 0 && !name.empty())
+      symbols.push_back({std::string(name), *address});
+    return true;
+  };
+  read_side_text(file, "\"ADDRESS TYPE NAME\" as in /proc/kallsyms", take, capture.problems);
   return symbols;
 }
 
@@ -59,19 +66,29 @@ std::vector<fs::path> cached_kcores(const ImageFinder& finder, const std::string
 
 }  // namespace
 
-bool Kernel::load_kcore(const fs::path& directory, const Anchor& anchor) {
+// Returns why the copy in `directory` is not used, if there is one and it is not.
+std::optional<Problem> Kernel::load_kcore(const fs::path& directory, const Anchor& anchor) {
   const auto kcore = ImageFinder::open(directory / "kcore");
-  const auto elf = kcore ? ElfFile::open(kcore->contents) : std::nullopt;
-  if (!elf || elf->segments().empty()) return false;
-  constexpr uint64_t kMaxKallsyms = 256 << 20;
+  if (!kcore) return std::nullopt;
+  constexpr const char* kRecordAgain = "copy all that `perf record --kcore` wrote, or record again";
+  const auto elf = ElfFile::open(kcore->contents);
+  if (!elf || elf->segments().empty())
+    return Problem{kcore->path, "is not an ELF core file, and is not used", kRecordAgain};
   const auto kallsyms = ImageFinder::open(directory / "kallsyms");
-  std::vector<ListedSymbol> symbols =
-      read_kallsyms(kallsyms ? kallsyms->contents.part(0, kMaxKallsyms).bytes() : Bytes());
+  std::vector<ListedSymbol> symbols;
+  if (kallsyms) symbols = read_kallsyms(*kallsyms, capture_);
   // A copy from another boot has everything at other addresses.
   const auto same = std::ranges::find(symbols, anchor.symbol, &ListedSymbol::name);
-  if (same != symbols.end() && anchor.address != 0 && same->offset != anchor.address) return false;
+  if (same != symbols.end() && anchor.address != 0 && same->offset != anchor.address) {
+    return Problem{
+        kcore->path,
+        fmt::format("is not used: its kallsyms has {} at {:#x}, and the recording at {:#x}",
+                    anchor.symbol, same->offset, anchor.address),
+        kRecordAgain};
+  }
 
-  const uint32_t image = code_.add_image({std::string(kName), kcore->path}, kcore->contents);
+  const uint32_t image =
+      capture_.code.add_image({std::string(kName), kcore->path}, kcore->contents);
   for (const ElfSegment& segment : elf->segments())
     kcore_.push_back({segment.address, segment.address + segment.size, segment.offset, image});
   std::vector<ListedSymbol> placed;
@@ -82,8 +99,8 @@ bool Kernel::load_kcore(const fs::path& directory, const Anchor& anchor) {
     if (holder != kcore_.end())
       placed.push_back({std::move(symbol.name), symbol.offset - holder->start + holder->offset});
   }
-  code_.set_symbols(image, std::move(placed));
-  return true;
+  capture_.code.set_symbols(image, std::move(placed));
+  return std::nullopt;
 }
 
 std::vector<MappingInfo> Kernel::from_vmlinux(const Map& map, const std::string& build_id,
@@ -121,7 +138,8 @@ std::vector<MappingInfo> Kernel::without_code(const Map& map, const std::string&
   };
   if (initial && std::ranges::any_of(kcore_, holds_it)) return {};
   const auto [entry, is_new] = missing_.try_emplace(map.name);
-  if (is_new) entry->second = code_.add_image({map.name, "", ImageStatus::kMissing, build_id});
+  if (is_new)
+    entry->second = capture_.code.add_image({map.name, "", ImageStatus::kMissing, build_id});
   return finder_.mappings({entry->second}, map.start, map.size, 0);
 }
 
@@ -130,16 +148,22 @@ std::vector<MappingInfo> Kernel::mappings(const Map& map, const std::string& bui
   if (!is_kernel_proper(map)) return without_code(map, build_id, initial);
   // perf gives the symbol's address as the offset, and simpleperf as the start.
   const Anchor anchor{map.name.substr(kName.size()), map.offset != 0 ? map.offset : map.start};
-  std::vector<fs::path> places = cached_kcores(finder_, build_id);
-  if (!directory_.empty()) places.insert(places.begin(), directory_ / "kcore_dir");
-  for (const fs::path& place : places)
-    if (!kcore_.empty() || load_kcore(place, anchor)) return kcore_;
-  return from_vmlinux(map, build_id, anchor);
+  if (kcore_.empty() && !directory_.empty()) {
+    const fs::path own = directory_ / "kcore_dir";
+    // As a link, it could lead to the memory of any machine that we have a copy of.
+    std::optional<Problem> refusal = objection_to_member(directory_, own / "kcore");
+    if (!refusal) refusal = load_kcore(own, anchor);
+    if (refusal) capture_.problems.push_back(*refusal);
+  }
+  // The cache may hold copies from other boots, which is nothing to warn of.
+  for (const fs::path& place : cached_kcores(finder_, build_id))
+    if (kcore_.empty()) load_kcore(place, anchor);
+  return kcore_.empty() ? from_vmlinux(map, build_id, anchor) : kcore_;
 }
 
 std::vector<MappingInfo> Kernel::symbol_mappings(const Map& map, bool initial) {
   std::vector<MappingInfo> result = without_code(map, "", initial);
-  if (!result.empty()) code_.set_symbols(missing_.at(map.name), {{map.name, 0, map.size}});
+  if (!result.empty()) capture_.code.set_symbols(missing_.at(map.name), {{map.name, 0, map.size}});
   return result;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "capture/perf/events.h"
@@ -12,8 +14,8 @@ namespace unspool::perf {
 class Kernel {
  public:
   // `directory` is a perf.data that is one, or empty.
-  Kernel(std::filesystem::path directory, ImageFinder& finder, CodeMap& code)
-      : directory_(std::move(directory)), finder_(finder), code_(code) {}
+  Kernel(std::filesystem::path directory, ImageFinder& finder, CaptureData& capture)
+      : directory_(std::move(directory)), finder_(finder), capture_(capture) {}
 
   // What to map for the kernel proper, a module, or code that the kernel made. `initial` says that
   // it was there when the recording began.
@@ -30,14 +32,14 @@ class Kernel {
     uint64_t address = 0;
   };
 
-  bool load_kcore(const std::filesystem::path& directory, const Anchor& anchor);
+  std::optional<Problem> load_kcore(const std::filesystem::path& directory, const Anchor& anchor);
   std::vector<MappingInfo> from_vmlinux(const Map& map, const std::string& build_id,
                                         const Anchor& anchor);
   std::vector<MappingInfo> without_code(const Map& map, const std::string& build_id, bool initial);
 
   std::filesystem::path directory_;
   ImageFinder& finder_;
-  CodeMap& code_;
+  CaptureData& capture_;
   std::vector<MappingInfo> kcore_;
   absl::flat_hash_map<std::string, uint32_t> missing_;
 };

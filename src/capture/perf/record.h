@@ -2,11 +2,14 @@
 // tools/perf/Documentation/perf.data-file-format.txt those that perf adds.
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include <algorithm>
 #include <functional>
 #include <string_view>
 
 #include "base/buffer.h"
+#include "base/plain_text.h"
 
 namespace unspool::perf {
 
@@ -14,7 +17,6 @@ enum class RecordType : uint32_t {
   kMmap = 1,
   kLost = 2,
   kComm = 3,
-  kExit = 4,
   kFork = 7,
   kSample = 9,
   kMmap2 = 10,
@@ -40,6 +42,12 @@ enum class RecordType : uint32_t {
 };
 
 inline constexpr size_t kRecordHeaderSize = 8;
+
+// Of a record's `misc`: it tells of a virtual machine's memory, and not of the recorder's own.
+[[nodiscard]] constexpr bool is_from_guest(uint16_t misc) {
+  const unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+  return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+}
 
 struct Record {
   RecordType type{};
@@ -69,10 +77,7 @@ class Fields {
     return rest_.size() >= 8 ? load<uint64_t>(bytes(8).data()) : load_all(bytes(8));
   }
   // Up to the first NUL of the next `size` bytes.
-  std::string_view text(uint64_t size = UINT64_MAX) {
-    const std::string_view all = as_text(bytes(size));
-    return all.substr(0, all.find('\0'));
-  }
+  std::string_view text(uint64_t size = UINT64_MAX) { return before_nul(as_text(bytes(size))); }
   std::string_view counted_text() { return text(u32()); }
 
   [[nodiscard]] size_t left() const { return rest_.size(); }

@@ -17,7 +17,7 @@ class Replay {
         finder_(finder),
         code_(capture.code),
         history_(std::make_shared<History>(capture)),
-        kernel_(directory, finder, capture.code),
+        kernel_(directory, finder, capture),
         jit_(finder, capture) {}
 
   std::shared_ptr<History> run() {

@@ -1,16 +1,14 @@
 #include "capture/pt_files/pt_files.h"
 
 #include <absl/strings/numbers.h>
+#include <fmt/core.h>
 #include <linux/perf_event.h>
 
 #include <algorithm>
 
 #include "capture/configure.h"
-#include "capture/image_check.h"
 #include "capture/perf/file.h"
-#include "capture/perf/loose_sideband.h"
-#include "capture/perf/replay.h"
-#include "capture/perf/session.h"
+#include "capture/perf/parts.h"
 #include "capture/raw/setup.h"
 
 namespace unspool::pt_files {
@@ -32,7 +30,12 @@ Files find_files(const fs::path& directory) {
   std::vector<fs::path> paths;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(directory, ignored)) {
-    if (paths.size() == kMaxEntries) return {};
+    if (paths.size() == kMaxEntries) {
+      throw Error(
+          {directory,
+           fmt::format("has more than {} entries, and is not searched for trace", kMaxEntries),
+           "name a trace file, or put the capture in a directory of its own"});
+    }
     paths.push_back(entry.path());
   }
   std::ranges::sort(paths);
@@ -63,7 +66,7 @@ std::optional<int32_t> number_after(std::string_view label, const fs::path& path
 // The files lack the attributes that say what ends each record. For Intel PT perf asks for the
 // thread, then for the time and the CPU if it records by CPU, and for an identifier; the length of
 // a record whose own fields are of a fixed size tells which.
-uint64_t sample_type(const std::vector<File>& sidebands) {
+uint64_t likely_sample_type(const std::vector<File>& sidebands) {
   size_t words = 0;
   for (const File& file : sidebands) {
     perf::Header header;
@@ -80,35 +83,17 @@ uint64_t sample_type(const std::vector<File>& sidebands) {
   return words == 4 ? kById | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU : 0;
 }
 
-// Where tracing started says whose a lone trace is.
-Viewpoint viewpoint_of(const File& trace, const Files& files, const perf::Session& session) {
-  const perf::Events& events = session.events;
-  Viewpoint view{.clock = events.clock};
-  std::optional<int32_t> cpu = number_after("-idx", trace.path);
-  const auto elsewhere = [&](const perf::Start& start) {
-    return start.cpu != events.starts[0].cpu;
+// By its name or, for a trace that is alone, by where tracing started. If it never started on the
+// CPU that the name gives, the number is a thread's.
+std::optional<int32_t> traced_cpu(const File& trace, bool alone, const perf::Events& events) {
+  const auto starts_on = [&](int32_t cpu) {
+    return cpu < 0 ? 0 : std::ranges::count(events.starts, cpu, &perf::Start::cpu);
   };
-  if (!cpu && files.traces.size() == 1 && !events.starts.empty() &&
-      std::ranges::none_of(events.starts, elsewhere))
-    cpu = events.starts[0].cpu;
-
-  const auto starts_there = [&](const perf::Start& start) { return start.cpu == cpu; };
-  view.timed = events.timed && events.clock;
-  if (view.timed && cpu >= 0 && std::ranges::any_of(events.starts, starts_there)) {
-    view.cpu = *cpu;
-  } else if (files.traces.size() == 1) {
-    const auto start =
-        std::ranges::find(events.changes, perf::Change::Kind::kSwitchIn, &perf::Change::kind);
-    if (start != events.changes.end()) view.tid = start->task.tid;
-  }
-  if (view.timed) {
-    view.start = session.first_start(view.cpu ? *cpu : -1);
-  } else {
-    view.stretches = {
-        {UINT64_MAX, 0, UINT64_MAX, view.tid,
-         std::make_shared<Blur>(session.history->blur(session.start_time(), UINT64_MAX))}};
-  }
-  return view;
+  if (const std::optional<int32_t> named = number_after("-idx", trace.path))
+    return starts_on(*named) != 0 ? named : std::nullopt;
+  if (!alone || events.starts.empty()) return std::nullopt;
+  const int32_t first = events.starts[0].cpu;
+  return starts_on(first) == std::ssize(events.starts) ? std::optional(first) : std::nullopt;
 }
 
 }  // namespace
@@ -118,38 +103,27 @@ bool recognises(const Input& input, const OpenOptions& /*options*/) {
 }
 
 void read(const Input& input, const OpenOptions& options, CaptureData& capture) {
-  const std::string place = input.path;
+  const Settings settings = with_user_settings(Settings(input.path), options);
   Files files = find_files(input.path);
-  const uint64_t type = sample_type(files.sidebands);
-  if (type == 0 && !files.sidebands.empty()) {
+  const std::optional<uint64_t> given = settings.number("SAMPLE_TYPE");
+  const uint64_t type = given ? *given : likely_sample_type(files.sidebands);
+  if (!given && type == 0 && !files.sidebands.empty()) {
     capture.problems.push_back(
         {files.sidebands[0].path,
          "the sideband is left out, as it does not say where tracing started",
-         "open the perf.data that it came from, or name the code with --elf"});
+         "open the perf.data that it came from, set SAMPLE_TYPE, or name the code with --elf"});
     files.sidebands.clear();
   }
   capture.kind = files.sidebands.empty() ? "bare trace" : "Intel PT with perf sideband";
 
   perf::LooseSideband loose(type);
   for (const File& file : files.sidebands)
-    loose.add_file(file.contents, file.path, number_after("-cpu", file.path), capture);
-  loose.finish(place, capture);
-  auto& [header, events] = loose;
-  ImageFinder finder(options, {input.path, "x86_64"}, capture);
-  const perf::Session session{place, header, events,
-                              perf::replay(header, events, "", finder, capture), capture};
-  capture.shared_clock = events.clock.has_value();
-
-  for (const File& trace : files.traces) {
-    const Viewpoint view = viewpoint_of(trace, files, session);
-    const auto sideband = std::make_shared<HistorySideband>(session.history, view);
-    SourceInfo info = session.source(view, *sideband, header.attributes[0]).info;
-    info.name = fs::path(trace.path).filename();
-    info.file = trace.path;
-    add_whole_source(std::move(info), trace.contents, protocol_type("pt"), Settings(trace.path),
-                     options, sideband, capture);
-  }
-  reject_wrong_images(finder.unverified(), options, capture);
+    loose.add_file(file, number_after("-cpu", file.path), capture);
+  perf::Parts parts(loose, settings, {input.path, "x86_64"}, options, capture);
+  const bool alone = files.traces.size() == 1;
+  for (const File& trace : files.traces)
+    parts.add_trace(trace, protocol_type("pt"), traced_cpu(trace, alone, loose.events), alone);
+  parts.check_images();
 }
 
 }  // namespace unspool::pt_files

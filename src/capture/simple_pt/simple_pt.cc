@@ -141,15 +141,12 @@ std::map<std::string, std::map<uint32_t, fs::path>> find_dumps(const Input& inpu
   return dumps;
 }
 
-std::string read_text(const std::string& path) {
-  const std::optional<ImageFinder::File> file = ImageFinder::open(path);
-  if (!file) return {};
-  if (file->contents.size() > kMaxText)
+// Empty if it is not there.
+ImageFinder::File open_text(const std::string& path) {
+  ImageFinder::File file = ImageFinder::open(path).value_or(ImageFinder::File{path});
+  if (file.contents.size() > kMaxText)
     throw Error({path, "is over 64 MiB", "keep only the lines of the processes that were traced"});
-  std::string text(as_text(file->contents.bytes()));
-  if (text.find('\0') != std::string::npos)
-    throw Error({path, "is UTF-16, or is not text at all", "save it as UTF-8"});
-  return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
+  return file;
 }
 
 }  // namespace
@@ -173,8 +170,8 @@ void read(const Input& input, const OpenOptions& options, CaptureData& capture) 
   Description description;
   const std::string sideband_file = prefix + ".sideband";
   capture.files.insert(capture.files.end(), {sideband_file, prefix + ".cpuid"});
-  description.add_cpuid(read_text(prefix + ".cpuid"));
-  description.add_sideband(read_text(sideband_file), sideband_file, capture.problems);
+  description.add_cpuid(open_text(prefix + ".cpuid"), capture.problems);
+  description.add_sideband(open_text(sideband_file), capture.problems);
   const fs::path directory = fs::path(prefix).parent_path() / ".";
   OpenOptions search = options;
   if (search.symfs.empty() && is_from_elsewhere(description.files(), directory))

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "capture/system/image_finder.h"
 #include "protocol/settings.h"
 #include "unspool/error.h"
 
@@ -24,8 +25,8 @@ struct MappedFile {
 class Description {
  public:
   // A line that cannot be read is a problem, and is left out.
-  void add_cpuid(std::string_view text);
-  void add_sideband(std::string_view text, const std::string& file, std::vector<Problem>& problems);
+  void add_cpuid(const ImageFinder::File& file, std::vector<Problem>& problems);
+  void add_sideband(const ImageFinder::File& file, std::vector<Problem>& problems);
 
   [[nodiscard]] Settings settings(const std::string& place) const;
   [[nodiscard]] const std::vector<MappedFile>& files() const { return files_; }

@@ -1,11 +1,14 @@
 #include "protocol/pt/config.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <initializer_list>
 
+#include "protocol/pt/pt.h"
 #include "unspool/error.h"
 #include "unspool/text.h"
 
@@ -78,8 +81,10 @@ std::vector<AddressFilter> read_filters(const Settings& settings) {
   for (unsigned n = 0; n < kAddressRanges; ++n) {
     const std::optional<uint64_t> first = settings.number(fmt::format("ADDR{}_A", n));
     const std::optional<uint64_t> last = settings.number(fmt::format("ADDR{}_B", n));
-    const uint64_t use = settings.number(fmt::format("ADDR{}_CFG", n)).value_or(kFilterRange);
-    if ((!first && !last) || use != kFilterRange) continue;
+    const std::optional<uint64_t> use =
+        read_up_to<uint64_t>(settings, fmt::format("ADDR{}_CFG", n), 15);
+    const bool is_filter = use ? *use == kFilterRange : first || last;
+    if (!is_filter) continue;
     if (!first || !last || *last < *first) {
       throw Error({settings.place(), fmt::format("address range {} is incomplete or empty", n),
                    fmt::format("set ADDR{0}_A to its first address and ADDR{0}_B to its last", n)});
@@ -91,6 +96,15 @@ std::vector<AddressFilter> read_filters(const Settings& settings) {
 
 }  // namespace
 
+bool is_unknown_vendor(std::string_view vendor) {
+  return absl::EqualsIgnoreCase(absl::StripAsciiWhitespace({vendor.data(), vendor.size()}),
+                                "unknown");
+}
+
+std::string cpu_setting(uint64_t family, uint64_t model, uint64_t stepping) {
+  return fmt::format("{}/{}/{}", family, model, stepping);
+}
+
 bool Config::filters_out(uint64_t address) const {
   return !filters.empty() && std::ranges::none_of(filters, [address](const AddressFilter& filter) {
     return address >= filter.first && address <= filter.last;
@@ -99,6 +113,10 @@ bool Config::filters_out(uint64_t address) const {
 
 Config read_config(const Settings& settings) {
   const std::optional<Cpu> cpu = read_cpu(settings);
+  if (settings.text("CPUID_15_EAX").has_value() != settings.text("CPUID_15_EBX").has_value()) {
+    throw Error({settings.place(), "only one of CPUID_15_EAX and CPUID_15_EBX is set",
+                 "set both, as it is their ratio that gives the time, or neither"});
+  }
   return {.cpu = cpu,
           .errata = cpu ? errata_of(*cpu) : Errata{},
           .deferred_tips =
@@ -113,7 +131,7 @@ Config read_config(const Settings& settings) {
 std::vector<std::pair<std::string, std::string>> describe(const Config& config) {
   std::vector<std::pair<std::string, std::string>> details;
   if (const std::optional<Cpu>& cpu = config.cpu) {
-    details.emplace_back("cpu", fmt::format("{}/{}/{}", cpu->family, cpu->model, cpu->stepping));
+    details.emplace_back("cpu", cpu_setting(cpu->family, cpu->model, cpu->stepping));
   }
   const Errata& errata = config.errata;
   std::string names;

@@ -13,7 +13,7 @@ if(UNSPOOL_FUZZ)
   # Of the analyses, the targets need only the call stacks and the lists of source files.
   get_target_property(unused unspool_analysis SOURCES)
   list(FILTER unused EXCLUDE REGEX
-       "/analysis/(backtrace|call_[a-z]+|frame_search|functions|places|coverage/source_rules)[.]cc$")
+       "/analysis/(calls/[a-z_]+|places|coverage/source_rules)[.]cc$")
   set_source_files_properties(${unused} TARGET_DIRECTORY unspool_analysis
                               PROPERTIES HEADER_FILE_ONLY ON)
 

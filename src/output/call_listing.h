@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/call_clock.h"
-#include "analysis/call_tracker.h"
+#include "analysis/calls/call_clock.h"
+#include "analysis/calls/call_tracker.h"
 #include "unspool/calls.h"
 
 namespace unspool {

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "analysis/image_choice.h"
-#include "analysis/image_flow.h"
+#include "analysis/counts/image_choice.h"
+#include "analysis/counts/image_flow.h"
 #include "output/put.h"
 #include "output/style.h"
 #include "unspool/text.h"

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <utility>
 
-#include "analysis/call_tracker.h"
+#include "analysis/calls/call_tracker.h"
 
 namespace unspool::replay {
 namespace {

@@ -14,7 +14,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/functions.h"
+#include "analysis/calls/functions.h"
 #include "replay/slice.h"
 
 namespace unspool::replay {

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/call_clock.h"
+#include "analysis/calls/call_clock.h"
 #include "calls/script.h"
 #include "cli/sample.h"
 #include "output/fixture.h"

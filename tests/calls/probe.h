@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/call_tracker.h"
+#include "analysis/calls/call_tracker.h"
 
 namespace unspool::test {
 

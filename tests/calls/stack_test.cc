@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "analysis/call_tracker.h"
+#include "analysis/calls/call_tracker.h"
 #include "calls/script.h"
 
 namespace unspool::test {

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "analysis/call_tracker.h"
+#include "analysis/calls/call_tracker.h"
 #include "encoders/perf_run.h"
 #include "encoders/pt_packets.h"
 #include "protocol/registry.h"

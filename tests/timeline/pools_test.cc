@@ -4,7 +4,7 @@
 #include <functional>
 #include <random>
 
-#include "analysis/fifo.h"
+#include "analysis/calls/fifo.h"
 #include "analysis/timeline/call_pool.h"
 #include "analysis/timeline/mark_pool.h"
 

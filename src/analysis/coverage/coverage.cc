@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "analysis/counts/image_choice.h"
 #include "analysis/coverage/checks.h"
 #include "analysis/coverage/source_tally.h"
-#include "analysis/image_choice.h"
 #include "code/code_map.h"
 
 namespace unspool {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/call_tracker.h"
+#include "analysis/calls/call_tracker.h"
 #include "analysis/diff/strand.h"
 
 namespace unspool::diff {

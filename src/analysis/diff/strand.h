@@ -11,7 +11,7 @@
 #include <tuple>
 #include <vector>
 
-#include "analysis/call_stack.h"
+#include "analysis/calls/call_stack.h"
 #include "analysis/diff/code_keys.h"
 
 namespace unspool::diff {

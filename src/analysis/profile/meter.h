@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/call_tracker.h"
+#include "analysis/calls/call_tracker.h"
 #include "analysis/profile/tally.h"
 
 namespace unspool {

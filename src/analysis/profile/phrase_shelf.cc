@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "analysis/call_stack.h"
+#include "analysis/calls/call_stack.h"
 #include "code/code_map.h"
 
 namespace unspool::profile {

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "analysis/functions.h"
+#include "analysis/calls/functions.h"
 #include "flow/phrase.h"
 #include "flow/tally.h"
 #include "unspool/capture.h"

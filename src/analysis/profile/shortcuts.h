@@ -14,7 +14,7 @@
 #include <tuple>
 #include <vector>
 
-#include "analysis/call_stack.h"
+#include "analysis/calls/call_stack.h"
 #include "analysis/profile/phrase_shelf.h"
 #include "analysis/profile/tally.h"
 #include "base/word_hash.h"

@@ -12,7 +12,7 @@
 #include <tuple>
 #include <vector>
 
-#include "analysis/functions.h"
+#include "analysis/calls/functions.h"
 #include "analysis/profile/histogram.h"
 #include "analysis/profile/stopwatch.h"
 #include "unspool/call_profile.h"

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/calls/track.h"
 #include "analysis/timeline/shapes.h"
-#include "analysis/track.h"
 
 namespace unspool::timeline {
 

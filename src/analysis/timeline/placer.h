@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/call_clock.h"
+#include "analysis/calls/call_clock.h"
 #include "analysis/timeline/marker.h"
 
 namespace unspool::timeline {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "analysis/call_tracker.h"
+#include "analysis/calls/call_tracker.h"
 #include "analysis/timeline/placer.h"
 
 namespace unspool::timeline {

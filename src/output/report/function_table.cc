@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "analysis/call_clock.h"
+#include "analysis/calls/call_clock.h"
 #include "analysis/places.h"
 
 namespace unspool::report {

@@ -1,4 +1,4 @@
-#include "analysis/image_choice.h"
+#include "analysis/counts/image_choice.h"
 
 #include <elf.h>
 #include <fmt/core.h>

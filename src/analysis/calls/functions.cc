@@ -1,4 +1,4 @@
-#include "analysis/functions.h"
+#include "analysis/calls/functions.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "analysis/image_flow.h"
+#include "analysis/counts/image_flow.h"
 
 #include <algorithm>
 #include <map>

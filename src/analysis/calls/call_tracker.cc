@@ -1,4 +1,4 @@
-#include "analysis/call_tracker.h"
+#include "analysis/calls/call_tracker.h"
 
 #include <optional>
 

@@ -5,7 +5,7 @@
 #include <deque>
 #include <utility>
 
-#include "analysis/call_tracker.h"
+#include "analysis/calls/call_tracker.h"
 #include "engine/seek/chronology.h"
 #include "engine/seek/cursor_state.h"
 

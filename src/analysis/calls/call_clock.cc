@@ -1,4 +1,4 @@
-#include "analysis/call_clock.h"
+#include "analysis/calls/call_clock.h"
 
 namespace unspool {
 

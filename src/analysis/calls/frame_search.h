@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/track.h"
+#include "analysis/calls/track.h"
 
 namespace unspool {
 

@@ -8,8 +8,8 @@
 #include <map>
 #include <utility>
 
-#include "analysis/function_choice.h"
-#include "analysis/image_choice.h"
+#include "analysis/counts/function_choice.h"
+#include "analysis/counts/image_choice.h"
 #include "analysis/places.h"
 #include "code/code_map.h"
 #include "code/elf_symbols.h"

@@ -1,4 +1,4 @@
-#include "analysis/frame_search.h"
+#include "analysis/calls/frame_search.h"
 
 namespace unspool {
 

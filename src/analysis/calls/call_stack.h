@@ -15,8 +15,8 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/frame_search.h"
-#include "analysis/track.h"
+#include "analysis/calls/frame_search.h"
+#include "analysis/calls/track.h"
 
 namespace unspool {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/functions.h"
+#include "analysis/calls/functions.h"
 #include "unspool/element.h"
 
 namespace unspool {

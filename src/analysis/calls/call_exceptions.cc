@@ -1,5 +1,5 @@
 // CallStack, when execution leaves the flow of instructions: exceptions, and code out of sight.
-#include "analysis/call_stack.h"
+#include "analysis/calls/call_stack.h"
 
 namespace unspool {
 

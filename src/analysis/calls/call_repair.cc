@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "analysis/call_stack.h"
+#include "analysis/calls/call_stack.h"
 
 namespace unspool {
 

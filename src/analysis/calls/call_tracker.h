@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "analysis/call_stack.h"
+#include "analysis/calls/call_stack.h"
 #include "unspool/capture.h"
 
 namespace unspool {

@@ -1,4 +1,4 @@
-#include "analysis/function_choice.h"
+#include "analysis/counts/function_choice.h"
 
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/image_choice.h"
+#include "analysis/counts/image_choice.h"
 #include "code/code_map.h"
 #include "code/outline.h"
 #include "unspool/text.h"

@@ -1,4 +1,4 @@
-#include "analysis/call_stack.h"
+#include "analysis/calls/call_stack.h"
 
 #include <utility>
 

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/fifo.h"
-#include "analysis/track.h"
+#include "analysis/calls/fifo.h"
+#include "analysis/calls/track.h"
 
 namespace unspool {
 

@@ -121,6 +121,7 @@ void Program::add_earlier_libraries() {
     const std::vector<Module> then = modules(space);
     if (std::ranges::find(then, *executable_) == then.end()) continue;
     for (const Module& module : then) {
+      if (std::ranges::find(libraries_, module) != libraries_.end()) continue;
       const auto clashes = [&](const Module& other) { return overlap(module, other); };
       if (!clashes(*executable_) && std::ranges::none_of(libraries_, clashes))
         libraries_.push_back(module);

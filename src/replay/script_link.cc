@@ -10,8 +10,10 @@ namespace unspool::replay {
 
 ScriptLink::ScriptLink(Session& session)
     : session_(session), stack_(session.machine.word == 8 ? 0xdead000000000 : 0xdead0000) {
-  while (stack_ > 2 * kStackRoom &&
-         session.program.occupies(stack_ - kStackRoom, table() + kTableSize))
+  // One mapping can be said to fill the address space, and then any place is as good as another.
+  constexpr uint64_t kMostTries = 200;
+  const uint64_t lowest = stack_ - kMostTries * kStackRoom;
+  while (stack_ > lowest && session.program.occupies(stack_ - kStackRoom, table() + kTableSize))
     stack_ -= kStackRoom;
 }
 

@@ -237,14 +237,14 @@ void Stacks::show(const Place& place, std::vector<Entry> entries) {
 
 // A PLT entry or a veneer has no frame in a CallStack, but GDB has to see that it was called.
 void Stacks::add_stub(const Place& place, std::vector<Entry>& entries) {
-  constexpr unsigned kLongestPassage = 256;  // elements
+  constexpr unsigned kLongestStub = 256;  // elements
   const Site site = functions_.site(place.space, place.address);
   if (!site.stub || (!entries.empty() && entries.back().function == site.function)) return;
   unsigned passed = 0;
   look_back(place, [&](const Slice& slice, size_t index) {
     const Element& element = slice.elements()[index];
     if (!has_path(element) || functions_.site(place.space, element.range().start).stub)
-      return ++passed < kLongestPassage;
+      return ++passed < kLongestStub;
     const Range& range = element.range();
     if (range.taken && is_call(range.last)) {
       const auto [stint, piece] = slice.key();

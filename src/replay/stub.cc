@@ -14,16 +14,17 @@ class GdbStub::State {
   State(const Capture& capture, const ReadOptions& options)
       : requests(capture, options), greeting(requests.session().greeting()) {}
 
-  std::string take(char byte) {
+  // With `flooded`, a request is refused, and no reply is repeated.
+  std::string take(char byte, bool flooded) {
     using Found = replay::PacketReader::Found;
     const Found found = reader_.take(byte);
     if (found == Found::kInterrupt) requests.interrupt();
     if (found == Found::kNothing || found == Found::kInterrupt) return "";
-    if (found == Found::kRepeat) return acknowledges_ ? last_ : "";
+    if (found == Found::kRepeat) return acknowledges_ && !flooded ? last_ : "";
     if (found == Found::kBadChecksum && acknowledges_) return "-";
 
     const std::string acknowledgement = acknowledges_ ? "+" : "";
-    if (found != Found::kPacket) return acknowledgement + send({"E01"});
+    if (found != Found::kPacket || flooded) return acknowledgement + send({"E01"});
     if (reader_.data() != "QStartNoAckMode")
       return acknowledgement + send(requests.answer(reader_.data()));
     acknowledges_ = false;
@@ -52,10 +53,12 @@ GdbStub& GdbStub::operator=(GdbStub&&) noexcept = default;
 GdbStub::~GdbStub() = default;
 
 std::string GdbStub::receive(std::string_view bytes) {
+  // GDB awaits each reply. A peer that does not could ask for 128 KiB with every byte.
+  constexpr size_t kMostUnawaited = 1 << 20;
   std::string reply;
   for (const char byte : bytes) {
     if (finished()) break;
-    reply += state_->take(byte);
+    reply += state_->take(byte, reply.size() >= kMostUnawaited);
   }
   return reply;
 }

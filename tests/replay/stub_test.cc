@@ -9,6 +9,7 @@
 #include <random>
 #include <set>
 
+#include "cli/sample.h"
 #include "encoders/perf_run.h"
 #include "encoders/pt_encoder.h"
 #include "replay/packets.h"
@@ -22,8 +23,6 @@ namespace {
 
 using replay::framed;
 using replay::in_hex;
-
-bool holds(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 
 // Stands in for GDB.
 class Client {
@@ -283,6 +282,20 @@ TEST_F(Stub, AMalformedPacketGetsAnErrorAndTheStubLivesOn) {
   EXPECT_FALSE(gdb.stub.finished());
   EXPECT_EQ(gdb.ask("D"), "OK");
   EXPECT_TRUE(gdb.stub.finished());
+}
+
+TEST(StubFiles, RequestsThatAwaitNoReplyGetABoundedOne) {
+  GdbStub stub(Capture::open(sample()));
+  const std::string read = framed("vFile:pread:1,ffff,0");
+  const std::string one = stub.receive(read);
+  ASSERT_GT(one.size(), 1000U);
+  EXPECT_LT(stub.receive(std::string(10'000, '-')).size(), 2U << 20);
+  std::string many;
+  for (int i = 0; i < 10'000; ++i) many += read;
+  const std::string replies = stub.receive(many);
+  EXPECT_LT(replies.size(), 2U << 20);
+  EXPECT_TRUE(replies.starts_with(one) && replies.ends_with(framed("E01")));
+  EXPECT_EQ(stub.receive(read), one);
 }
 
 TEST_F(Stub, EveryCutAndMangledRequestGetsOneReply) {

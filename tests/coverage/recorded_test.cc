@@ -97,7 +97,7 @@ INSTANTIATE_TEST_SUITE_P(Large, AgainstGcov,
                                          Case{"Firmware", Target::kThumb, "firmware.c"}),
                          [](const auto& each) { return each.param.name; });
 
-TEST(Recorded, GivesTheSameForDwarf4And5) {
+TEST(RecordedLarge, GivesTheSameForDwarf4And5) {
   const Report newer = by_trace(Target::kAArch64, "plain.c", {"-O2", "-gdwarf-5"});
   const Report older = by_trace(Target::kAArch64, "plain.c", {"-O2", "-gdwarf-4"});
   EXPECT_EQ(newer.lines, older.lines);
@@ -107,7 +107,7 @@ TEST(Recorded, GivesTheSameForDwarf4And5) {
 }
 
 // objdump follows the mapping symbols too, and shows a table or a constant as data.
-TEST(Recorded, CountsTheInstructionsThatObjdumpShowsInThumbCode) {
+TEST(RecordedLarge, CountsTheInstructionsThatObjdumpShowsInThumbCode) {
   const Build build;
   const std::string program = build.program(Target::kThumb, "plain.c", {"-O0"});
   size_t instructions = 0;
@@ -127,7 +127,7 @@ TEST(Recorded, CountsTheInstructionsThatObjdumpShowsInThumbCode) {
   FAIL() << "no function named step";
 }
 
-TEST(Recorded, SumsALibraryThatTwoProgramsLoadAtDifferentAddresses) {
+TEST(RecordedLarge, SumsALibraryThatTwoProgramsLoadAtDifferentAddresses) {
   const Build build;
   const std::string first =
       record_program(build, {build.program(Target::kX86_64, "threads.c", {})}, "1").trace;
@@ -145,7 +145,23 @@ TEST(Recorded, SumsALibraryThatTwoProgramsLoadAtDifferentAddresses) {
   EXPECT_TRUE(has(coverage_output("text", {first, "--image", "ld-*"}), "\n  ld-linux"));
 }
 
-TEST(Recorded, GivesLinesForRiscVWhoseInstructionsAreNotClassified) {
+TEST(RecordedLarge, SumsTheBranchesOfCodeThatTwoProgramsLink) {
+  const Build build;
+  const std::string library =
+      build.write("sign.c", "int sign(int n) {\n  if (n < 0)\n    return -1;\n  return 1;\n}\n");
+  const auto trace = [&](const std::string& name, const std::string& calls) {
+    const std::string program =
+        build_program(build, Target::kX86_64, name + ".c",
+                      "int sign(int); int main(void) {" + calls + "}", {library});
+    return record_program(build, {program}, name + ".trace").trace;
+  };
+  const Words both = {trace("a", "sign(-1);"), trace("b", "sign(1); sign(2);"), "--include",
+                      "sign.c"};
+  EXPECT_EQ(coverage_report(both).branches.at({"sign.c", 2}), (Words{"1", "2"}));
+  EXPECT_TRUE(has(coverage_output("text", both), "100% of 2 branch directions, 100% of"));
+}
+
+TEST(RecordedLarge, GivesLinesForRiscVWhoseInstructionsAreNotClassified) {
   const Build build;
   build.write("start.c",
               "#include \"logic.c\"\n"

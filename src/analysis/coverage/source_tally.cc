@@ -1,15 +1,39 @@
 #include "analysis/coverage/source_tally.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace unspool::coverage {
+
+void SourceTotals::Part::add(const Part& same) {
+  for (size_t i = 0; i < ran.size(); ++i) ran[i] = ran[i] || same.ran[i];
+  for (size_t i = 0; i < branches.size(); ++i) {
+    branches[i].taken += same.branches[i].taken;
+    branches[i].not_taken += same.branches[i].not_taken;
+  }
+}
+
+void SourceTotals::File::add(uint32_t line, Origin origin, Part part) {
+  // Outside a symbol, nothing shows that two copies are the same code.
+  if (origin.symbol.empty()) origin.offset = parts.size();
+  const auto [entry, is_new] =
+      parts.try_emplace({line, origin, part.ran.size(), part.branches.size()});
+  if (is_new)
+    entry->second = std::move(part);
+  else
+    entry->second.add(part);
+}
 
 std::vector<FileCoverage> SourceTotals::files() && {
   std::vector<FileCoverage> result;
   for (auto& [path, file] : files_) {
     if (file.lines.empty()) continue;
     FileCoverage& shown = result.emplace_back(FileCoverage{.path = path});
-    shown.totals.instructions = file.instructions;
+    for (const auto& [key, part] : file.parts) {
+      for (const bool ran : part.ran) shown.totals.instructions.add(ran);
+      for (const BranchCoverage& branch : part.branches)
+        file.lines[std::get<0>(key)].branches.push_back(branch);
+    }
     for (auto& [number, line] : file.lines) {
       line.number = number;
       std::ranges::stable_sort(line.branches, {}, &BranchCoverage::address);
@@ -89,9 +113,11 @@ bool SourceTally::add(const SweptInstruction& instruction, uint64_t address) {
   if (latest_ == lines_.end() || latest_->first != key) latest_ = lines_.try_emplace(key).first;
   Line& line = latest_->second;
   line.count = std::max(line.count, instruction.count);
-  line.instructions.add(instruction.count != 0);
+  if (const SymbolEntry* symbol = instruction.function; symbol != nullptr && line.part.ran.empty())
+    line.origin = {symbol->name, symbol->end - symbol->start, instruction.offset - symbol->start};
+  line.part.ran.push_back(instruction.count != 0);
   if (instruction.decides)
-    line.branches.push_back({address, instruction.taken, instruction.not_taken});
+    line.part.branches.push_back({address, instruction.taken, instruction.not_taken});
   return true;
 }
 
@@ -173,13 +199,12 @@ void SourceTally::add_to(SourceTotals& totals) && {
     for (; entry != lines_.end() && std::get<0>(entry->first) == index; ++entry) {
       const uint32_t file_index = std::get<1>(entry->first);
       const uint32_t number = std::get<2>(entry->first);
-      const Line& part = entry->second;
+      Line& here = entry->second;
       SourceTotals::File& file = totals.file(rule(file_index).path);
-      file.instructions += part.instructions;
+      if (!here.part.ran.empty()) file.add(number, here.origin, std::move(here.part));
       if (!copy.provable) continue;
       LineCoverage& line = file.lines[number];
-      if (copy.entered) line.count += part.count;
-      line.branches.insert(line.branches.end(), part.branches.begin(), part.branches.end());
+      if (copy.entered) line.count += here.count;
       const uint32_t own_file = copy.scope.file != 0 ? copy.scope.file : copy.entry_file;
       if (function != nullptr && file_index == own_file) function->lines.insert(number);
     }

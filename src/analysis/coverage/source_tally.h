@@ -4,8 +4,11 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
+#include <string_view>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "analysis/coverage/source_rules.h"
@@ -21,10 +24,31 @@ class SourceTotals {
     bool ran = false;
     std::set<uint32_t> lines;
   };
+  // Where a line's instructions start in one copy of its function. Programs that link the same
+  // object code have the same.
+  struct Origin {
+    std::string_view symbol;
+    uint64_t symbol_size = 0;
+    uint64_t offset = 0;  // in the symbol
+
+    auto operator<=>(const Origin&) const = default;
+  };
+  // Those instructions.
+  struct Part {
+    std::vector<bool> ran;
+    std::vector<BranchCoverage> branches;
+
+    void add(const Part& same);
+  };
+  // A line, an origin, and how many instructions and branches are there.
+  using PartKey = std::tuple<uint32_t, Origin, size_t, size_t>;
+
   struct File {
     std::map<std::pair<uint32_t, std::string>, Function> functions;  // by line and name
-    std::map<uint32_t, LineCoverage> lines;
-    Ratio instructions;
+    std::map<uint32_t, LineCoverage> lines;  // their branches are in `parts`
+    std::map<PartKey, Part> parts;
+
+    void add(uint32_t line, Origin origin, Part part);
   };
 
   File& file(const std::string& path) { return files_[path]; }
@@ -60,8 +84,8 @@ class SourceTally {
   };
   struct Line {
     uint64_t count = 0;
-    Ratio instructions;
-    std::vector<BranchCoverage> branches;
+    SourceTotals::Origin origin;
+    SourceTotals::Part part;
   };
   using LineKey = std::tuple<size_t, uint32_t, uint32_t>;  // copy, file, line
 
@@ -77,7 +101,7 @@ class SourceTally {
   SourceRules& rules_;
   std::vector<const FileRule*> file_rules_;
   Intervals<Extent> extents_;
-  Cursor<Extent> extent_{extents_};
+  IntervalScan<Extent> extent_{extents_};
   std::vector<Copy> copies_;
   std::map<const SymbolEntry*, size_t> copies_of_symbols_;
   std::map<LineKey, Line> lines_;

@@ -125,8 +125,8 @@ class Sweep {
   const std::function<void(const SweptInstruction&)>& visit_;
 
   Intervals<LineRow> rows_{outline_.source.rows};
-  Cursor<LineRow> row_{rows_};
-  Cursor<SymbolEntry> function_{outline_.functions};
+  IntervalScan<LineRow> row_{rows_};
+  IntervalScan<SymbolEntry> function_{outline_.functions};
   X86Shapes x86_;
   size_t next_ = 0;          // the first step that is still ahead
   unsigned predicated_ = 0;  // instructions left in a T32 IT block

@@ -12,9 +12,9 @@ namespace unspool::coverage {
 
 // Intervals::find for offsets that only rise: it searches only where the answer can change.
 template <typename T>
-class Cursor {
+class IntervalScan {
  public:
-  explicit Cursor(const Intervals<T>& intervals) : intervals_(intervals) {}
+  explicit IntervalScan(const Intervals<T>& intervals) : intervals_(intervals) {}
 
   const T* at(uint64_t offset) {
     if (offset < limit_) return found_;

@@ -1,29 +1,15 @@
-#include <absl/strings/match.h>
-
 #include <algorithm>
-#include <array>
 
+#include "analysis/calls/functions.h"
+#include "analysis/crashes.h"
+#include "analysis/function_names.h"
 #include "capture/capture_data.h"
 #include "capture/selection.h"
-#include "output/call_listing.h"
 #include "unspool/around.h"
 #include "unspool/text.h"
 
 namespace unspool {
 namespace {
-
-// Whether an exception's name says that the program did something that it cannot.
-bool is_crash(const Exception& exception) {
-  constexpr std::array kWords = {"fault",      "abort",  "MemManage", "undefined", "align",
-                                 "protection", "opcode", "divide",    "SIGSEGV",   "SIGBUS",
-                                 "SIGILL",     "SIGFPE", "SIGABRT"};
-  if (exception.name == nullptr || absl::StartsWith(exception.name, "transaction")) return false;
-  const std::string_view name = exception.name;
-  return std::ranges::any_of(kWords, [name](std::string_view word) {
-    const auto same = [](char a, char b) { return (a | ' ') == (b | ' '); };
-    return !std::ranges::search(name, word, same).empty();
-  });
-}
 
 // Most buffers begin and end in the middle of something, and that would hide the crash before it.
 bool is_ragged_end(const Fault& fault) {
@@ -42,10 +28,12 @@ class Landmark {
       return address_ ? index_of(element.range(), space, *address_)
                       : entry_in(element.range(), space);
     }
-    const bool found =
-        element.kind() == ElementKind::kException
-            ? exceptions_ || (faults_ && is_crash(element.exception()))
-            : faults_ && element.kind() == ElementKind::kFault && !is_ragged_end(element.fault());
+    bool found =
+        faults_ && element.kind() == ElementKind::kFault && !is_ragged_end(element.fault());
+    if (element.kind() == ElementKind::kException) {
+      const char* name = element.exception().name;
+      found = exceptions_ || (faults_ && name != nullptr && is_crash(name));
+    }
     return found ? std::optional(0U) : std::nullopt;
   }
 

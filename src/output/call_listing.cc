@@ -1,46 +1,11 @@
 #include "output/call_listing.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
-#include <string_view>
 #include <utility>
 
+#include "analysis/function_names.h"
+
 namespace unspool {
-namespace {
-
-// "ns::f<int>" of "void ns::f<int>(char) const", and "f" of "f.part.0" or "f@plt".
-std::string bare_name(const Function& function) {
-  std::string_view name = function.name;
-  if (function.kind == FunctionKind::kException) return function.symbol;
-  if (name == function.symbol) return std::string(name.substr(0, name.find_first_of(".@", 1)));
-  size_t end = name.rfind(')');
-  for (int open = 0; end != std::string_view::npos; --end) {
-    open += (name[end] == ')') - (name[end] == '(');
-    if (open == 0) break;
-  }
-  return std::string(name.substr(0, end));
-}
-
-}  // namespace
-
-bool is_named(const Function& function, const std::string& pattern) {
-  const auto matches = [&](const char* name) {
-    return pattern == name || fnmatch(pattern.c_str(), name, FNM_NOESCAPE) == 0;
-  };
-  if (matches(function.name.c_str()) || pattern == function.symbol) return true;
-  // With and without its template arguments, and from each scope inwards.
-  std::string name = bare_name(function);
-  for (const size_t size : {name.size(), name.ends_with('>') ? name.find('<') : 0}) {
-    if (size == 0 || size == std::string::npos) break;
-    name.resize(size);
-    for (size_t at = 0; at < size; ++at) {
-      const bool starts = at == 0 || name[at - 1] == ' ' || name[at - 1] == ':';
-      if (starts && matches(name.c_str() + at)) return true;
-    }
-  }
-  return false;
-}
 
 CallListing::CallListing(const Capture& capture, Sink& sink, const CallOptions& options)
     : capture_(capture),

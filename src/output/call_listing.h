@@ -13,9 +13,6 @@
 
 namespace unspool {
 
-// Whether a name or a shell pattern, as CallOptions::functions has them, means that function.
-[[nodiscard]] bool is_named(const Function& function, const std::string& pattern);
-
 // What the formats of the call history share: choosing the calls, and giving them times.
 class CallListing : public Listing, private CallObserver {
  public:

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analysis/crashes.h"
 #include "capture/capture_data.h"
 #include "capture/selection.h"
 #include "replay/packets.h"
@@ -40,8 +41,6 @@ const Capture& seekable(const Capture& capture) {
 std::string input_of(const Capture& capture) {
   return capture.sources().empty() ? "the input" : capture.sources()[0].file;
 }
-
-bool is_signal(std::string_view exception) { return exception.starts_with("SIG"); }
 
 std::string how_it_ends(const Place& place) {
   const std::string exception = ending_exception(place);

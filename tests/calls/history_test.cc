@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/calls/call_clock.h"
+#include "analysis/function_names.h"
 #include "calls/script.h"
 #include "cli/sample.h"
 #include "output/fixture.h"
@@ -135,6 +136,24 @@ TEST(Choosing, NamesAreDemangledAndMayBeTypedInPart) {
     EXPECT_EQ(first(pattern), "void io::Port::write<char>(char) ") << pattern;
   EXPECT_EQ(first("fmt::write"), "core::fmt::write ");
   for (const char* pattern : {"rite", "Port", "char"}) EXPECT_EQ(first(pattern), "") << pattern;
+}
+
+TEST(Choosing, EveryOptionTakesTheSameShortNames) {
+  const auto fits = [](const std::string& wanted, const std::string& name) {
+    const bool named = is_named({FunctionKind::kSymbol, name, "_Z"}, wanted);
+    EXPECT_EQ(is_short_for(wanted, name), named) << wanted;
+    return named;
+  };
+  EXPECT_TRUE(fits("put", "void Queue<int>::put<char>(char)"));
+  EXPECT_FALSE(fits("Queue", "void Queue<int>::put<char>(char)"));
+  EXPECT_TRUE(fits("make", "std::vector<int> make<int>()"));
+  EXPECT_FALSE(fits("vector", "std::vector<int> make<int>()"));
+  EXPECT_TRUE(fits("Port::name", "io::Port::name[abi:cxx11]() const"));
+  EXPECT_TRUE(fits("area(int)", "shapes::area(int)"));
+  EXPECT_FALSE(fits("const", "shapes::area(int) const"));
+  EXPECT_TRUE(fits("operator[]", "Row::operator[](int)"));
+  EXPECT_TRUE(fits("drop_in_place", "core::ptr::drop_in_place<fn(i32)>"));
+  EXPECT_TRUE(fits("drop_in_place", "core::ptr::drop_in_place::<u8>"));
 }
 
 TEST(Command, AccountsForEveryInstructionOfTheSample) {

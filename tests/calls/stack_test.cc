@@ -14,8 +14,8 @@ namespace {
 // end.
 class History final : public CallObserver {
  public:
-  explicit History(const Script& script, size_t batch = SIZE_MAX) {
-    CallTracker tracker(capture_, functions_, *this, false);
+  explicit History(const Script& script, size_t batch = SIZE_MAX, SharedFrames shared = {}) {
+    CallTracker tracker(capture_, functions_, *this, false, shared);
     script.play([&](const Batch& each) { tracker.add(each); }, batch);
     tracker.finish();
   }
@@ -24,6 +24,7 @@ class History final : public CallObserver {
   size_t deepest = 0;
   size_t entered = 0;
   size_t left = 0;
+  size_t most_open = 0;  // on all tracks
 
  private:
   void enter(const Track& track) override {
@@ -32,7 +33,7 @@ class History final : public CallObserver {
     text += frame.resumed ? "*" : kMarks[static_cast<size_t>(frame.entered)];
     text += functions_[frame.function].name + "(";
     deepest = std::max(deepest, track.frames.size());
-    ++entered;
+    most_open = std::max(most_open, ++entered - left);
   }
   void leave(const Track& /*track*/, Left how) override {
     constexpr const char* kMarks[] = {")", ")", ")^", ")~", ")."};
@@ -260,8 +261,36 @@ TEST(Stack, AThreadTakesItsStackToAnotherCore) {
 
 TEST(Stack, EndlessRecursionIsBoundedLarge) {
   Script s;
-  for (size_t i = 0; i < CallStack::kMaxDepth + 10; ++i) s.call(at("f"));
-  EXPECT_EQ(History(s).deepest, CallStack::kMaxDepth);
+  for (size_t i = 0; i < FrameRoom::kMost + 10; ++i) s.call(at("f"));
+  EXPECT_EQ(History(s).deepest, FrameRoom::kMost);
+}
+
+TEST(Stack, DeepStacksOfManyThreadsAreBoundedTogether) {
+  constexpr size_t kThreads = 10;
+  constexpr size_t kDepth = 1024;
+  Script s;
+  for (uint64_t id = 1; id <= kThreads; ++id) {
+    s.add(Context{.context_id = id, .has_context_id = true});
+    for (size_t i = 0; i < kDepth; ++i) s.call(at("f"));
+  }
+  EXPECT_EQ(History(s).most_open, kThreads * kDepth);
+  const History bounded(s, SIZE_MAX, {.running = kDepth - FrameRoom::kLeast});
+  EXPECT_EQ(bounded.most_open, kDepth + (kThreads - 1) * FrameRoom::kLeast);
+  EXPECT_EQ(bounded.entered, bounded.left);
+}
+
+TEST(Stack, SuspendedStacksOfManyThreadsAreBoundedTogether) {
+  Script s;
+  for (uint64_t id = 1; id <= 2; ++id) {
+    s.add(Context{.context_id = id, .has_context_id = true});
+    for (size_t i = 0; i < 2 * FrameRoom::kLeast; ++i) s.call(at("f"));
+    s.overflow().ret(at("g", 0x20)).run(at("f", 0x10));
+  }
+  const auto resumed = [&](SharedFrames shared) {
+    return std::ranges::count(History(s, SIZE_MAX, shared).text, '*');
+  };
+  EXPECT_GT(resumed({}), 0);
+  EXPECT_EQ(2 * resumed({.suspended = FrameRoom::kLeast}), resumed({}));
 }
 
 TEST(Stack, SwitchesBetweenDeepStacksCostNoMoreThanTheTraceIsLong) {

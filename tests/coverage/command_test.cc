@@ -104,7 +104,7 @@ TEST(Coverage, SaysInEachFormatThatNotRunIsOnlyNotSeenAfterAGap) {
   EXPECT_EQ(coverage({cut.path(), sample(), "--strict"}).status, 3);
 }
 
-TEST(Coverage, TakesASampleAsProofOfItsInstructionAlone) {
+TEST(Coverage, LargeTakesASampleAsProofOfItsInstructionAlone) {
   const TempDir dir;
   output_of(
       {"arm-linux-gnueabihf-gcc", "-g", "-mthumb", "-nostdlib", "-static",
@@ -156,6 +156,7 @@ TEST(Coverage, RemapsAndIncludesByDirectory) {
   EXPECT_EQ(coverage_report({sample(), "--include", "queens.c:25-30"}).functions.size(), 1U);
   expect_failure({sample(), "--remap", ".=/project/src", "--include", "rc"}, 1,
                  "no source file matches rc");
+  EXPECT_EQ(coverage({sample(), "--image", sample() + "/../queens/queens"}).status, 0);
   expect_failure({sample(), "--image", "kings"}, 1, "no image matches");
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/sample.h"
 #include "encoders/etm4_encoder.h"
 #include "encoders/perf_run.h"
 #include "support/recording.h"
@@ -54,10 +55,6 @@ std::string record_with(const TempDir& dir, const Words& command, const std::str
 
 int line_of(const Json& place) { return place.at("frames").at(0).at("line"); }
 
-bool says(const std::string& text, const std::string& part) {
-  return text.find(part) != std::string::npos;
-}
-
 TEST(DiffLarge, NamesTheLineThatOneInputByteDecides) {
   const TempDir dir;
   const std::string program = build_program(dir, Target::kX86_64, "choose.c", kChooser);
@@ -85,9 +82,9 @@ TEST(DiffLarge, NamesTheLineThatOneInputByteDecides) {
 
   const Finished text = run_unspool({"diff", a, b});
   EXPECT_EQ(text.status, 0);
-  EXPECT_TRUE(says(text.out, "choose.c:7  | if (*(char*)byte == 'x')")) << text.out;
-  EXPECT_TRUE(says(run_unspool({"diff", a, b, "--last-b", "900"}).out,
-                   "the last 900 instructions, numbered from 0"));
+  EXPECT_TRUE(holds(text.out, "choose.c:7  | if (*(char*)byte == 'x')")) << text.out;
+  EXPECT_TRUE(holds(run_unspool({"diff", a, b, "--last-b", "900"}).out,
+                    "the last 900 instructions, numbered from 0"));
   EXPECT_EQ(run_unspool({"diff", a, b, "--exit-code"}).status, 5);
   EXPECT_EQ(run_unspool({"diff", a, a, "--exit-code"}).status, 0);
   EXPECT_EQ(run_unspool({"diff", a}).status, 2);
@@ -116,6 +113,7 @@ TEST(DiffLarge, NamesTheLineThatOneInputByteDecides) {
   const std::string loaded =
       record_with(dir, {"/lib64/ld-linux-x86-64.so.2", program}, "abxd", "l");
   EXPECT_EQ(diff_of({a, loaded, "--image", "choose"})["verdict"], "same");
+  EXPECT_EQ(diff_of({a, b, "--image", dir / "./choose"})["verdict"], "different");
   const Json elsewhere = diff_of({b, loaded, "--image", "choose"})["threads"][0]["parting"];
   EXPECT_EQ(line_of(elsewhere["b"]["stack"][0]), kDecidingLine);
   EXPECT_NE(elsewhere["a"]["stack"][0]["address"], elsewhere["b"]["stack"][0]["address"]);
@@ -135,7 +133,7 @@ TEST(DiffLarge, NamesTheLineThatOneInputByteDecides) {
   EXPECT_EQ(changed["different_builds"].size(), 1U);
   ASSERT_EQ(changed["verdict"], "different");
   EXPECT_EQ(changed["threads"][0]["parting"]["a"]["stack"][0]["function"], "main");
-  EXPECT_TRUE(says(run_unspool({"diff", builds[0], builds[1]}).out, "are different builds"));
+  EXPECT_TRUE(holds(run_unspool({"diff", builds[0], builds[1]}).out, "are different builds"));
 }
 
 TEST(DiffLarge, FindsNoneBetweenARecordingAndItsEtm4Encoding) {

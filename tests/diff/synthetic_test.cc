@@ -10,8 +10,10 @@
 #include "encoders/etm4_encoder.h"
 #include "encoders/linux_run.h"
 #include "encoders/pt_encoder.h"
+#include "output/fixture.h"
 #include "protocol/registry.h"
 #include "support/decoding.h"
+#include "timeline/scripted.h"
 #include "unspool/diff.h"
 
 namespace unspool::test {
@@ -276,6 +278,39 @@ TEST(Diff, RoundsOfALoopThatWereLostAreNoDifference) {
   };
   EXPECT_EQ(compare(traced(90'000, true), traced(90'000, false)).verdict, DiffVerdict::kSame);
   EXPECT_EQ(compare(traced(90'001, false), traced(90'000, false)).verdict, DiffVerdict::kDifferent);
+}
+
+Capture scripted(const Scripted::Script& script) {
+  return make_capture(std::make_shared<Scripted>(script), {0});
+}
+
+TEST(Diff, ARunThatEndsInACrashDiffersFromOneThatGoesOn) {
+  const auto verdict = [](const char* name) {
+    const Capture ends = scripted([name](Output& output) {
+      output.add(0, words(0x1000, 2, InstructionKind::kOther));
+      output.add(0, Exception{.return_address = 0x1008, .name = name, .has_return_address = true});
+    });
+    return compare(ends, scripted([](Output& output) { output.add(0, words(0x1000, 9)); })).verdict;
+  };
+  for (const char* name : {"HardFault", "MemManage", "Lockup", "Undefined instruction",
+                           "general protection", "SIGTERM"})
+    EXPECT_EQ(verdict(name), DiffVerdict::kDifferent) << name;
+  for (const char* name : {"IRQ", "transaction abort"})
+    EXPECT_EQ(verdict(name), DiffVerdict::kSame) << name;
+}
+
+TEST(Diff, ShowsNoPlaceInInstructionsWithNoPath) {
+  const auto going_to = [](uint64_t target) {
+    return scripted([target](Output& output) {
+      output.add(0, words(0x1000, 2));
+      output.add(0, words(target, 1));
+      output.add(0, Range{.start = 0x5000, .end = 0x6000, .count = UINT32_MAX, .no_path = true});
+    });
+  };
+  const Diff diff = compare(going_to(0x2000), going_to(0x3000));
+  const std::vector<DiffPlace>& onward = diff.threads.at(0).parting.value().runs[1].onward;
+  ASSERT_EQ(onward.size(), 1U);
+  EXPECT_EQ(onward[0].address, 0x3000U);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 
 #include "capture/capture_data.h"
 #include "encoders/pt_encoder.h"
+#include "output/fixture.h"
 #include "protocol/pt/pt.h"
 #include "support/decoding.h"
 #include "support/paths.h"
@@ -74,13 +75,11 @@ Capture random_capture(uint64_t seed, bool odd) {
 std::string all_figures(const Capture& capture, const CallProfileOptions& options,
                         const ReadOptions& read) {
   const CallProfile profile = profile_calls(capture, read, options);
-  std::string text;
-  Sink sink([&](std::string_view bytes) { text += bytes; });
-  write_profile_folded(profile, sink);
-  write_profile_callgrind(profile, sink);
-  write_profile_json(capture, profile, sink);
-  sink.flush();
-  return text;
+  return written([&](Sink& sink) {
+    write_profile_folded(profile, sink);
+    write_profile_callgrind(profile, sink);
+    write_profile_json(capture, profile, sink);
+  });
 }
 
 void expect_the_same_every_way(const Capture& capture, const CallProfileOptions& options) {

@@ -7,6 +7,7 @@
 
 #include "analysis/profile/call_sum.h"
 #include "calls/script.h"
+#include "output/fixture.h"
 #include "unspool/profile.h"
 
 namespace unspool::test {
@@ -30,20 +31,12 @@ const FunctionProfile& named(const CallProfile& profile, const std::string& name
   return *found;
 }
 
-std::string text_from(const std::function<void(Sink&)>& write) {
-  std::string text;
-  Sink sink([&](std::string_view bytes) { text += bytes; });
-  write(sink);
-  sink.flush();
-  return text;
-}
-
 std::string folded(const CallProfile& profile, CostKind kind = CostKind::kInstructions) {
-  return text_from([&](Sink& sink) { write_profile_folded(profile, sink, kind); });
+  return written([&](Sink& sink) { write_profile_folded(profile, sink, kind); });
 }
 
 std::string json_of(const CallProfile& profile) {
-  return text_from([&](Sink& sink) { write_profile_json(script_capture(), profile, sink); });
+  return written([&](Sink& sink) { write_profile_json(script_capture(), profile, sink); });
 }
 
 // _start, f, g, f, and back.
@@ -188,7 +181,8 @@ TEST(CallProfile, LosesOnlyStacksWhenTheTreeIsFull) {
     EXPECT_EQ(whole.total.instructions, 2U * 4 * ranges);
 
     for (const CallProfileOptions& small :
-         {CallProfileOptions{.lines = true, .max_nodes = 20}, CallProfileOptions{.max_depth = 3}}) {
+         {CallProfileOptions{.lines = true, .max_nodes = 20}, CallProfileOptions{.max_depth = 3},
+          CallProfileOptions{.max_nodes = 2}}) {
       const CallProfile cut = profile_of(script, small, 2);
       EXPECT_TRUE(cut.tree_is_cut);
       EXPECT_LE(cut.nodes.size(), 2 * small.max_nodes + 1);

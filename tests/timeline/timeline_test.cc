@@ -18,34 +18,14 @@
 #include "output/fixture.h"
 #include "support/decoding.h"
 #include "support/process.h"
+#include "timeline/scripted.h"
 #include "timeline/viewers.h"
 
 namespace unspool::test {
 namespace {
 
 using Lines = std::vector<std::string>;
-using Script = std::function<void(Output&)>;
-
-// A protocol that says what a test tells it to.
-class Scripted final : public Protocol {
- public:
-  explicit Scripted(Script script) : script_(std::move(script)) {}
-
-  [[nodiscard]] std::unique_ptr<Decoder> decoder(const DecodeOptions&) const override {
-    return make_decoder(State{&script_});
-  }
-
- private:
-  struct State {
-    const Script* script;
-
-    size_t decode(const Chunk& chunk, Walker&) { return chunk.bytes.size(); }
-    void finish(const Chunk&, uint64_t, Walker& walker) { (*script)(walker.output()); }
-    bool operator==(const State&) const = default;
-  };
-
-  Script script_;
-};
+using Script = Scripted::Script;
 
 Time at(uint64_t time) { return {.value = time, .kind = TimeKind::kTimestamp}; }
 

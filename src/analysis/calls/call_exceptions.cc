@@ -63,7 +63,7 @@ void CallStack::interrupt(std::optional<uint64_t> address, bool lost) {
   const bool branched = how >= Next::kJump && how <= Next::kCall;
   if (how == Next::kSystemCall) {
     push_system_call();
-  } else if (address && (branched || (passage_ && how == Next::kReturn))) {
+  } else if (address && (branched || (in_stub_ && how == Next::kReturn))) {
     arrive(*address);
     after_ = *address;
   } else if (how == Next::kExceptionReturn) {
@@ -79,7 +79,7 @@ void CallStack::interrupt(std::optional<uint64_t> address, bool lost) {
 // A Cortex-M's handler returns like any function, and not every trace says that it was more. Where
 // threads are known, that is a signal's handler.
 void CallStack::notice_exception_return() {
-  if (!thumb_ || next_ != Next::kReturn || passage_ || track.context.thread != 0 ||
+  if (!thumb_ || next_ != Next::kReturn || in_stub_ || track.context.thread != 0 ||
       track.frames.empty())
     return;
   const size_t index = host();
@@ -90,14 +90,14 @@ void CallStack::notice_exception_return() {
 
 // The last branch was taken, but the trace does not say where to.
 void CallStack::branch_unseen() {
-  if (passage_) return;
+  if (in_stub_) return;
   if (next_ == Next::kCall) push_call(functions_.untraced(), Role::kNone, after_);
   if (next_ == Next::kReturn && !track.frames.empty()) return_from(host());
 }
 
 void CallStack::pause() {
   if (next_ == Next::kSystemCall) push_system_call();
-  if (passage_ || (next_ > Next::kIndirectJump && next_ != Next::kHandler)) return;
+  if (in_stub_ || (next_ > Next::kIndirectJump && next_ != Next::kHandler)) return;
   next_ = Next::kUntraced;
 }
 

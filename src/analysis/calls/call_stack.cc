@@ -26,7 +26,7 @@ constexpr bool may_change_frames(InstructionKind last) {
   const Site& site = functions_.recent_site(space(), range.start);
   std::vector<Frame>& frames = track.frames;
   if (size_ - 1 >= UINT32_MAX || !lies_in(range, site.start, site.end - site.start) || site.stub ||
-      !site.is_entry() || site.role != Role::kNone || frames.size() >= kMaxDepth) [[unlikely]]
+      !site.is_entry() || site.role != Role::kNone || frames.size() >= room_.size()) [[unlikely]]
     return false;
   // In place: a copy would have to wait for the stores of its small fields.
   Frame& frame = frames.emplace_back();
@@ -126,14 +126,14 @@ bool CallStack::run_carefully(const Element& element) {
       next_ = Next::kJump;  // it may fall through into another function
       arrive(piece.address);
     }
-    if (inlined_ && !passage_) set_inlined(piece.inlined);
+    if (inlined_ && !in_stub_) set_inlined(piece.inlined);
     track.instructions += piece.count;
   }
   return true;
 }
 
 bool CallStack::is_settled() const {
-  if (next_ != Next::kOnward || size_ == 0 || passage_ || called_itself_) return false;
+  if (next_ != Next::kOnward || size_ == 0 || in_stub_ || called_itself_) return false;
   // It may be passing through a symbol that lies within its own.
   const Site& site = functions_.recent_site(space(), after_);
   return site.start == start_ && site.end - site.start == size_;
@@ -191,13 +191,13 @@ void CallStack::arrive(uint64_t address) {
   const Site site = functions_.site(space(), address);
   // What is known of code with no symbols grows as it runs.
   surprises_ += !site.named() || next_ > Next::kReturn;
-  if (site.stub && (passage_ || enters_stub(site))) [[unlikely]] {
+  if (site.stub && (in_stub_ || enters_stub(site))) [[unlikely]] {
     next_ = Next::kOnward;
     after_ = address;
     size_ = 0;
     return;
   }
-  if (passage_) [[unlikely]]
+  if (in_stub_) [[unlikely]]
     leave_stub(address, site);
   else
     branch(address, site);
@@ -246,12 +246,12 @@ bool CallStack::enters_stub(const Site& site) {
   if (next_ < Next::kJump || next_ > Next::kCall || track.frames.empty() ||
       top().function == site.function)
     return false;
-  passage_ = {site.function, next_ == Next::kCall ? after_ : Frame::kNoReturn};
+  in_stub_ = {site.function, next_ == Next::kCall ? after_ : Frame::kNoReturn};
   return true;
 }
 
 void CallStack::leave_stub(uint64_t address, const Site& site) {
-  const auto [stub, return_address] = *std::exchange(passage_, std::nullopt);
+  const auto [stub, return_address] = *std::exchange(in_stub_, std::nullopt);
   // "puts@plt" says more than an offset in a library that is missing.
   const bool lends_name = !site.named() && functions_[stub].symbol.ends_with("@plt");
   const bool returned = next_ == Next::kReturn;
@@ -270,8 +270,8 @@ void CallStack::leave_stub(uint64_t address, const Site& site) {
 }
 
 void CallStack::show_stub() {
-  if (!passage_) return;
-  const auto [stub, return_address] = *std::exchange(passage_, std::nullopt);
+  if (!in_stub_) return;
+  const auto [stub, return_address] = *std::exchange(in_stub_, std::nullopt);
   if (return_address != Frame::kNoReturn)
     push_call(stub, functions_[stub].role, return_address);
   else if (!track.frames.empty())
@@ -359,7 +359,7 @@ void CallStack::set_inlined(const std::vector<FunctionId>& chain) {
   }
   const bool called_itself = called_itself_;
   pop_to(base + same, Left::kReturned);
-  for (; same < chain.size() && track.frames.size() < kMaxDepth; ++same) {
+  for (; same < chain.size() && room_.hold(track.frames.size() + 1); ++same) {
     push({.function = chain[same], .entered = Entered::kInlined});
   }
   called_itself_ = called_itself;
@@ -378,7 +378,7 @@ FunctionId CallStack::called_at(uint64_t address, const Site& site) {
 }
 
 void CallStack::push(const Frame& frame) {
-  if (track.frames.size() >= kMaxDepth) [[unlikely]]
+  if (!room_.hold(track.frames.size() + 1)) [[unlikely]]
     pop_to(0, Left::kSuspended);
   track.frames.emplace_back(frame).first_instruction = track.instructions;
   called_itself_ = false;

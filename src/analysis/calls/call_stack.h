@@ -22,11 +22,14 @@ namespace unspool {
 
 class CallStack {
  public:
-  // A stack that outgrows this is dropped, and one is started anew.
-  static constexpr size_t kMaxDepth = SuspendedStacks::kMaxFrames;
-
-  CallStack(Functions& functions, CallObserver& observer, bool inlined)
-      : functions_(functions), observer_(observer), inlined_(inlined) {}
+  // `shared` must outlive it.
+  CallStack(Functions& functions, CallObserver& observer, bool inlined,
+            SharedFrames* shared = nullptr)
+      : functions_(functions),
+        observer_(observer),
+        inlined_(inlined),
+        room_(shared != nullptr ? &shared->running : nullptr),
+        suspended_(FrameRoom(shared != nullptr ? &shared->suspended : nullptr)) {}
   CallStack(const CallStack&) = delete;
   CallStack& operator=(const CallStack&) = delete;
 
@@ -79,7 +82,7 @@ class CallStack {
       Next::kExceptionReturn, Next::kIndirectJump, Next::kSystemCall};
 
   // Execution is in a stub, which gets no frame unless the trace stops there.
-  struct Passage {
+  struct StubVisit {
     FunctionId stub;
     uint64_t return_address;  // Frame::kNoReturn if it was jumped to
   };
@@ -142,6 +145,7 @@ class CallStack {
   Functions& functions_;
   CallObserver& observer_;
   bool inlined_;
+  FrameRoom room_;  // a stack that outgrows it is dropped, and one is started anew
 
   Next next_ = Next::kLost;
   uint64_t after_ = 0;  // the end of the last range
@@ -152,7 +156,7 @@ class CallStack {
   bool named_ = true;   // the code that is running has a symbol
   // The innermost frame called into its own middle, as a retpoline does.
   bool called_itself_ = false;
-  std::optional<Passage> passage_;
+  std::optional<StubVisit> in_stub_;
   SpaceId exception_space_ = 0;  // when the latest exception was taken
   uint64_t credit_ = 0;          // frames that may be resumed: see resume()
   uint64_t surprises_ = 0;

@@ -35,7 +35,7 @@ void CallTracker::finish() {
 // The source's thread has moved to another, and what this one says is not about it until it runs
 // again. Gives the number of elements before that.
 size_t CallTracker::skip_while_idle(const Batch& batch) {
-  CallStack& idle = stack_of({batch.source, 0, 0});
+  CallStack& idle = stack_of(source_key(batch.source));
   attach(idle, batch.source);
   Core& core = cores_[batch.source];
   size_t count = 0;
@@ -62,23 +62,17 @@ CallStack& CallTracker::running(uint32_t source) {
   return switch_to(source, {.thread = info.thread, .space = info.space});
 }
 
-CallStack& CallTracker::stack_of(const Identity& identity) {
-  CallStack*& stack = by_identity_[identity];
+CallStack& CallTracker::stack_of(const TrackKey& key) {
+  CallStack*& stack = by_key_[key];
   if (stack == nullptr) {
-    stack = &stacks_.emplace_back(functions_, observer_, inlined_);
+    stack = &stacks_.emplace_back(functions_, observer_, inlined_, &shared_);
     stack->track.index = static_cast<uint32_t>(stacks_.size() - 1);
   }
   return *stack;
 }
 
 CallStack& CallTracker::switch_to(uint32_t source, const Context& context) {
-  const int32_t tid = capture_.thread(context.thread).tid;
-  // Every core has an idle thread of its own, and they all have ID 0.
-  Identity identity = tid > 0 ? Identity{-1, tid, 0}
-                              : Identity{source, context.has_context_id ? context.context_id : 0,
-                                         context.has_vmid ? context.vmid : 0};
-  if (stacks_.size() >= kMaxTracks && !by_identity_.contains(identity)) identity = {source, 0, 0};
-  CallStack& stack = stack_of(identity);
+  CallStack& stack = stack_of(track_key(by_key_, source, context, capture_.thread(context.thread)));
   Core& core = cores_[source];
   if (core.stack != nullptr && core.stack != &stack) core.stack->pause();
   core.stack = &stack;
@@ -114,8 +108,7 @@ CallStack& CallTracker::apply(CallStack& stack, const Batch& batch, const Elemen
       break;
     case ElementKind::kBoundary: {
       const Boundary& boundary = element.boundary();
-      const bool lost =
-          boundary.reason != BoundaryReason::kFilter && boundary.reason != BoundaryReason::kDebug;
+      const bool lost = may_hide_code(boundary);
       if (lost) observer_.losing(stack.track);
       stack.interrupt(boundary.kind != BoundaryKind::kOn ? address(boundary) : std::nullopt, lost);
       break;

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <tuple>
 #include <vector>
 
 #include "analysis/calls/call_stack.h"
@@ -14,15 +13,14 @@ namespace unspool {
 // Keeps a call stack for each thread of a capture, following threads from one source to another.
 class CallTracker {
  public:
-  // Threads and context IDs past this many share a track for each source.
-  static constexpr size_t kMaxTracks = 1 << 16;
-
   // With `inlined`, inlined functions are frames too, which costs a look-up for each range.
-  CallTracker(const Capture& capture, Functions& functions, CallObserver& observer, bool inlined)
+  CallTracker(const Capture& capture, Functions& functions, CallObserver& observer, bool inlined,
+              SharedFrames shared = {})
       : capture_(capture),
         functions_(functions),
         observer_(observer),
         inlined_(inlined),
+        shared_(shared),
         cores_(capture.sources().size()) {}
 
   void add(const Batch& batch);
@@ -43,9 +41,6 @@ class CallTracker {
   [[nodiscard]] uint64_t position(uint32_t source) const { return cores_[source].position; }
 
  private:
-  // A thread ID with no source, or a source with its context ID and VMID.
-  using Identity = std::tuple<int64_t, uint64_t, uint32_t>;
-
   struct Core {
     CallStack* stack = nullptr;  // another source may have taken it over since
     Context context{};
@@ -53,7 +48,7 @@ class CallTracker {
   };
 
   CallStack& running(uint32_t source);
-  CallStack& stack_of(const Identity& identity);
+  CallStack& stack_of(const TrackKey& key);
   CallStack& switch_to(uint32_t source, const Context& context);
   void attach(CallStack& stack, uint32_t source);
   size_t skip_while_idle(const Batch& batch);
@@ -63,9 +58,10 @@ class CallTracker {
   Functions& functions_;
   CallObserver& observer_;
   bool inlined_;
+  SharedFrames shared_;  // that are left
 
   std::deque<CallStack> stacks_;
-  std::map<Identity, CallStack*> by_identity_;
+  std::map<TrackKey, CallStack*> by_key_;
   std::vector<Core> cores_;  // by source
 };
 

@@ -43,7 +43,7 @@ void SuspendedStacks::add(const std::vector<Frame>& frames) {
   ways_.insert(ways.begin(), ways.end());
   stacks_.emplace(next_serial_++, frames);
   frames_ += frames.size();
-  while (stacks_.size() > kMaxStacks || frames_ > kMaxFrames) remove(stacks_.begin()->first);
+  while (stacks_.size() > kMaxStacks || !room_.hold(frames_)) remove(stacks_.begin()->first);
 }
 
 std::vector<Frame> SuspendedStacks::take(uint64_t address, size_t reach) {

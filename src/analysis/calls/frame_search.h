@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/calls/frame_room.h"
 #include "analysis/calls/track.h"
 
 namespace unspool {
@@ -59,10 +60,11 @@ class FrameIndex {
 class SuspendedStacks {
  public:
   static constexpr size_t kMaxStacks = 4096;
-  static constexpr size_t kMaxFrames = 1 << 18;
   // How far down a stack its resumption may be noticed: the frames above, of the switching code or
   // an interrupt handler, are the same in every stack and seem to return as usual.
   static constexpr size_t kReach = 32;
+
+  explicit SuspendedStacks(FrameRoom room) : room_(room) {}
 
   void add(const std::vector<Frame>& frames);
   // Takes the stack that comes back to `address` from the fewest frames down, if that is fewer than
@@ -76,6 +78,7 @@ class SuspendedStacks {
   static std::vector<Way> ways_back(const std::vector<Frame>& frames, uint64_t serial);
   std::vector<Frame> remove(uint64_t serial);
 
+  FrameRoom room_;
   std::map<uint64_t, std::vector<Frame>> stacks_;
   std::set<Way> ways_;
   uint64_t next_serial_ = 0;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <tuple>
 #include <vector>
 
 #include "analysis/calls/functions.h"
 #include "unspool/element.h"
+#include "unspool/source.h"
 
 namespace unspool {
 
@@ -62,6 +64,33 @@ struct Track {
   // The instructions that its source has run so far, on any track.
   [[nodiscard]] uint64_t position() const { return instructions + source_lead; }
 };
+
+// What tells one thread of execution from another: a thread ID with no source, or else a source
+// with its context ID and VMID.
+using TrackKey = std::tuple<int64_t, uint64_t, uint32_t>;
+
+// Threads and context IDs past this many share a track for each source.
+inline constexpr size_t kMaxTracks = 1 << 16;
+
+// Of a source that has no context ID, or that has too many.
+[[nodiscard]] inline TrackKey source_key(uint32_t source) { return {source, 0, 0}; }
+
+// `known` has the keys so far, and `thread` is that of `context`.
+template <typename Map>
+[[nodiscard]] TrackKey track_key(const Map& known, uint32_t source, const Context& context,
+                                 const Thread& thread) {
+  // Every core has an idle thread of its own, and they all have ID 0.
+  const TrackKey key = thread.tid > 0
+                           ? TrackKey{-1, thread.tid, 0}
+                           : TrackKey{source, context.has_context_id ? context.context_id : 0,
+                                      context.has_vmid ? context.vmid : 0};
+  return known.size() < kMaxTracks || known.contains(key) ? key : source_key(source);
+}
+
+// Whether code that was to be traced may have run unseen there.
+[[nodiscard]] inline bool may_hide_code(const Boundary& boundary) {
+  return boundary.reason != BoundaryReason::kFilter && boundary.reason != BoundaryReason::kDebug;
+}
 
 // Hears of calls and returns in the order of the trace. Between two calls that name a track, its
 // instructions ran in its innermost frame.

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "analysis/counts/sum_alike.h"
 #include "analysis/places.h"
 #include "code/code_map.h"
 
@@ -29,24 +30,6 @@ auto order_of(const ImageRange& counted) {
 
 auto order_of(const ImageTarget& target) {
   return std::tuple(target.from, target.to_image, target.to);
-}
-
-// The first `sorted` items are in order, and each is there once. So are all, afterwards.
-template <typename Item>
-void merge_counts(std::vector<Item>& items, size_t sorted) {
-  if (sorted == items.size()) return;
-  const auto before = [](const Item& a, const Item& b) { return order_of(a) < order_of(b); };
-  const auto middle = items.begin() + static_cast<ptrdiff_t>(sorted);
-  if (!std::is_sorted(middle, items.end(), before)) std::sort(middle, items.end(), before);
-  std::inplace_merge(items.begin(), middle, items.end(), before);
-  size_t last = 0;
-  for (size_t i = 1; i < items.size(); ++i) {
-    if (before(items[last], items[i]))
-      items[++last] = items[i];
-    else
-      items[last].count += items[i].count;
-  }
-  items.resize(last + 1);
 }
 
 }  // namespace
@@ -223,9 +206,10 @@ void CountSum::add(const Capture& capture, const Counts& counts) {
   for (const TargetCount& target : counts.targets) adder.add(target);
 
   sorted.resize(images_.size());
+  const auto order = [](const auto& item) { return order_of(item); };
   for (size_t i = 0; i < images_.size(); ++i) {
-    merge_counts(images_[i].ranges, sorted[i].first);
-    merge_counts(images_[i].targets, sorted[i].second);
+    sum_alike(images_[i].ranges, order, sorted[i].first);
+    sum_alike(images_[i].targets, order, sorted[i].second);
   }
 }
 

@@ -13,16 +13,14 @@
 #include <vector>
 
 #include "analysis/counts/image_choice.h"
+#include "analysis/function_names.h"
+#include "analysis/places.h"
 #include "code/code_map.h"
 #include "code/outline.h"
 #include "unspool/text.h"
 
 namespace unspool {
 namespace {
-
-std::string file_name_of(const ImageInfo& image) {
-  return image.name.substr(image.name.find_last_of("/\\") + 1);
-}
 
 void add_functions(const CountSum& sum, uint32_t index, std::vector<RanFunction>& functions) {
   const ImageCounts& image = sum.images()[index];
@@ -37,7 +35,7 @@ void add_functions(const CountSum& sum, uint32_t index, std::vector<RanFunction>
       if (!symbol) {
         if (stretches.empty() || at > stretches.back().end)
           stretches.push_back(
-              {fmt::format("[{}{}{:#x}]", file_name_of(image.info), image.image ? "+" : "", at), "",
+              {fmt::format("[{}{}{:#x}]", image_name(image.info), image.image ? "+" : "", at), "",
                index, at});
         stretches.back().end = std::max({stretches.back().end, range.end, at + 1});
         stretches.back().weight += count * range.count;
@@ -53,37 +51,6 @@ void add_functions(const CountSum& sum, uint32_t index, std::vector<RanFunction>
   }
   for (auto& [start, function] : named) functions.push_back(std::move(function));
   functions.insert(functions.end(), stretches.begin(), stretches.end());
-}
-
-// `text` without the bracketed part that it ends with.
-std::string_view without_brackets(std::string_view text, char open, char close) {
-  if (!text.ends_with(close)) return text;
-  int depth = 0;
-  for (size_t i = text.size(); i-- > 0;) {
-    depth += text[i] == close ? 1 : text[i] == open ? -1 : 0;
-    if (depth == 0) return text.substr(0, i);
-  }
-  return text;
-}
-
-// "int ns::f<int>" of "int ns::f<int>(char) const".
-std::string_view without_parameters(std::string_view name) {
-  const size_t close = name.rfind(')');
-  return close == std::string_view::npos ? name
-                                         : without_brackets(name.substr(0, close + 1), '(', ')');
-}
-
-// Whether `whole` is `part`, perhaps after a scope or a return type.
-bool ends_in(std::string_view whole, std::string_view part) {
-  if (!whole.ends_with(part)) return false;
-  whole.remove_suffix(part.size());
-  return whole.empty() || whole.ends_with("::") || whole.ends_with(' ');
-}
-
-bool is_short_for(std::string_view wanted, std::string_view name) {
-  const std::string_view bare = without_parameters(name);
-  return ends_in(name, wanted) || ends_in(bare, wanted) ||
-         ends_in(without_brackets(bare, '<', '>'), wanted);
 }
 
 // What a compiler split off or specialised: f.cold, f.constprop.0.
@@ -185,7 +152,7 @@ RanFunction choose_function(const CountSum& sum, const std::string& name,
     for (const RanFunction& each : ran)
       if (test(each))
         choices.push_back(fmt::format("{:#x} ({} in {})", address_of(each), each.name,
-                                      file_name_of(sum.images()[each.image].info)));
+                                      image_name(sum.images()[each.image].info)));
     if (choices.size() == 1) return *first;
     throw Error({name, "several functions that ran fit",
                  "give its whole name, --image, or its address: " + alternatives(choices)});

@@ -9,6 +9,7 @@
 #include <functional>
 
 #include "analysis/coverage/source_rules.h"
+#include "analysis/places.h"
 #include "code/code_map.h"
 #include "unspool/compiler_profile.h"
 
@@ -35,9 +36,9 @@ bool may_be_program(const ImageCounts& image) {
   return has_run(image) && (!image.found() || as_text(file_bytes(image)).starts_with(ELFMAG));
 }
 
-bool is_file(const ImageCounts& image, const std::string& path) {
+bool is_file(const ImageInfo& image, const std::string& path) {
   std::error_code ignored;
-  return std::filesystem::equivalent(path, image.info.path, ignored);
+  return std::filesystem::equivalent(path, image.path, ignored);
 }
 
 // The busiest first. Two builds of one file are told apart by their IDs.
@@ -76,23 +77,25 @@ bool is_system_library(const ImageInfo& image) {
       kPatterns, [&](const char* pattern) { return fnmatch(pattern, image.name.c_str(), 0) == 0; });
 }
 
-bool image_fits(const std::string& pattern, const ImageInfo& image) {
-  return coverage::path_matches(pattern, image.name) || coverage::path_matches(pattern, image.path);
+ImageFit image_fit(const std::string& pattern, const ImageInfo& image) {
+  constexpr size_t kFewestIdDigits = 8;
+  if (is_file(image, pattern)) return ImageFit::kFile;
+  if (image.name == pattern || image.name.ends_with("/" + pattern) || image_name(image) == pattern)
+    return ImageFit::kName;
+  if (pattern.size() >= kFewestIdDigits && image.build_id.starts_with(pattern))
+    return ImageFit::kBuildId;
+  return coverage::path_matches(pattern, image.name) || coverage::path_matches(pattern, image.path)
+             ? ImageFit::kPattern
+             : ImageFit::kNone;
 }
 
 std::vector<uint32_t> images_meant(const CountSum& sum, const std::string& pattern) {
-  constexpr size_t kFewestIdDigits = 8;
-  const ImageTest tests[] = {
-      [&](const ImageCounts& image) { return is_file(image, pattern); },
-      [&](const ImageCounts& image) {
-        return image.info.name == pattern || image.info.name.ends_with("/" + pattern);
-      },
-      [&](const ImageCounts& image) {
-        return pattern.size() >= kFewestIdDigits && image.info.build_id.starts_with(pattern);
-      },
-      [&](const ImageCounts& image) { return image_fits(pattern, image.info); }};
-  for (const ImageTest& test : tests)
-    if (std::vector<uint32_t> meant = images_where(sum, test); !meant.empty()) return meant;
+  for (const ImageFit fit :
+       {ImageFit::kFile, ImageFit::kName, ImageFit::kBuildId, ImageFit::kPattern}) {
+    std::vector<uint32_t> meant = images_where(
+        sum, [&](const ImageCounts& image) { return image_fit(pattern, image.info) == fit; });
+    if (!meant.empty()) return meant;
+  }
   throw Error(
       {pattern, "no image that ran matches", choose_among(sum, images_where(sum, may_be_program))});
 }
@@ -111,7 +114,7 @@ uint32_t choose_image(const CountSum& sum, const ImageChoice& choice) {
   }
   std::vector<uint32_t> likely = among(programs, [&](const ImageCounts& image) {
     return std::ranges::any_of(choice.named,
-                               [&](const std::string& path) { return is_file(image, path); });
+                               [&](const std::string& path) { return is_file(image.info, path); });
   });
   if (likely.empty())
     likely = among(programs, [](const auto& image) { return !is_system_library(image.info); });

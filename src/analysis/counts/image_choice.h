@@ -12,11 +12,18 @@
 namespace unspool {
 
 [[nodiscard]] bool is_system_library(const ImageInfo& image);
-// Whether a shell pattern fits the image's name or path, or a directory above either.
-[[nodiscard]] bool image_fits(const std::string& pattern, const ImageInfo& image);
 
-// The images that `pattern` means, as indices: by their file, their file's name, the start of their
-// build ID, or else image_fits. Throws Error if there is none.
+// How what was given to --image means an image, from the loosest way to the closest.
+enum class ImageFit : uint8_t {
+  kNone,
+  kPattern,  // a shell pattern for its name or path, or a directory above either
+  kBuildId,  // the start of it
+  kName,     // its name, or the last parts of that
+  kFile,     // a path of the same file
+};
+[[nodiscard]] ImageFit image_fit(const std::string& pattern, const ImageInfo& image);
+
+// The images that fit `pattern` most closely, as indices. Throws Error if there is none.
 [[nodiscard]] std::vector<uint32_t> images_meant(const CountSum& sum, const std::string& pattern);
 
 // Nothing if the image is missing, or is not an ELF file.

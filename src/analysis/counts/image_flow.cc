@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "analysis/counts/sum_alike.h"
 #include "analysis/places.h"
 #include "code/code_map.h"
 
@@ -26,21 +27,7 @@ uint64_t last_offset(const ImageCounts& image, const Range& range) {
   return range.start + (addresses.empty() ? 0 : addresses.back() - address);
 }
 
-// Sorts, and sums the items that have one key.
-template <typename Item, typename Key>
-void sum_alike(std::vector<Item>& items, Key key) {
-  if (!std::ranges::is_sorted(items, {}, key)) std::ranges::stable_sort(items, {}, key);
-  size_t kept = 0;
-  for (const Item& item : items) {
-    if (kept != 0 && key(items[kept - 1]) == key(item))
-      items[kept - 1].count += item.count;
-    else
-      items[kept++] = item;
-  }
-  items.resize(kept);
-}
-
-void sum_alike(std::vector<Straight>& ranges) {
+void sum_straights(std::vector<Straight>& ranges) {
   sum_alike(ranges, [](const Straight& each) {
     return std::tuple(each.first, each.last, each.after_call);
   });
@@ -82,7 +69,7 @@ class RangeJoiner {
 
   JoinedFlow finish() && {
     for (const auto& [end, waiting] : waiting_) close(waiting.open, waiting.last);
-    sum_alike(flow_.ranges);
+    sum_straights(flow_.ranges);
     return std::move(flow_);
   }
 
@@ -175,7 +162,7 @@ std::vector<Straight> straight_ranges(const ImageCounts& image) {
   std::vector<Straight> result;
   for (const auto& [range, count] : image.ranges)
     if (!range.sample) result.push_back({range.start, last_offset(image, range), count});
-  sum_alike(result);
+  sum_straights(result);
   return result;
 }
 

@@ -23,8 +23,9 @@ std::vector<const ImageCounts*> choose_images(std::span<const ImageCounts> all,
     const ImageInfo& info = image.info;
     result.any_ran |= !image.ranges.empty() && !is_from_trace(image);
     if (!options.images.empty()) {
-      if (std::ranges::any_of(options.images,
-                              [&](const auto& each) { return image_fits(each, info); }))
+      if (std::ranges::any_of(options.images, [&](const auto& each) {
+            return image_fit(each, info) != ImageFit::kNone;
+          }))
         chosen.push_back(&image);
     } else if (std::ranges::count(options.named_images, info.path) != 0) {
       chosen.push_back(&image);
@@ -40,7 +41,7 @@ std::vector<const ImageCounts*> choose_images(std::span<const ImageCounts> all,
 
   for (const std::string& pattern : options.images)
     if (std::ranges::none_of(all, [&](const auto& image) {
-          return image.found() && image_fits(pattern, image.info);
+          return image.found() && image_fit(pattern, image.info) != ImageFit::kNone;
         }))
       result.problems.push_back({pattern, "no image matches", "`unspool info` lists them"});
   return chosen;

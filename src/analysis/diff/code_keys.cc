@@ -1,12 +1,11 @@
 #include "analysis/diff/code_keys.h"
 
 #include <elf.h>
-#include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <set>
 
+#include "analysis/counts/image_choice.h"
 #include "analysis/places.h"
 
 namespace unspool::diff {
@@ -31,10 +30,8 @@ CodeKeys::CodeKeys(const Both<Capture>& runs, const Both<Counts>& counts,
 
 CodeKeys::Run CodeKeys::survey(const Capture& capture, const Counts& counts) {
   Run run{.code = &CodeMap::of(capture.code())};
-  const Places places(capture.code());
-  for (ImageInfo& info : capture.code().images())
-    run.images.push_back(
-        {std::move(info), places.image_name(static_cast<uint32_t>(run.images.size()))});
+  for (const ImageInfo& info : capture.code().images())
+    run.images.push_back({info, image_name(info)});
   for (const auto& [range, space, count] : counts.ranges) {
     if (range.sample || range.no_path) continue;
     run.has_user_code |= !is_upper_half(range.start);
@@ -114,20 +111,16 @@ void CodeKeys::keep_only(const std::vector<std::string>& patterns) {
   std::set<const Image*> named;
   std::set<uint64_t> pairs;
   for (const std::string& pattern : patterns) {
-    bool found = false;
-    for (const Run& run : runs_) {
-      for (const Image& image : run.images) {
-        const auto fits = [&](const std::string& name) {
-          return name == pattern || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-        };
-        if (!image.ran || (!fits(image.file_name) && !fits(image.info.name))) continue;
-        found = true;
-        named.insert(&image);
-        if (image.pair != 0) pairs.insert(image.pair);
-      }
-    }
-    if (!found) {
+    std::map<ImageFit, std::vector<const Image*>> by_fit;
+    for (const Run& run : runs_)
+      for (const Image& image : run.images)
+        if (image.ran) by_fit[image_fit(pattern, image.info)].push_back(&image);
+    by_fit.erase(ImageFit::kNone);
+    if (by_fit.empty())
       throw Error({pattern, "no image of that name ran", "`unspool info` lists the images"});
+    for (const Image* image : by_fit.rbegin()->second) {
+      named.insert(image);
+      if (image->pair != 0) pairs.insert(image->pair);
     }
   }
   for (Run& run : runs_)

@@ -1,8 +1,5 @@
 #include "analysis/diff/comparison.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
-
 #include <algorithm>
 #include <iterator>
 #include <optional>
@@ -10,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/crashes.h"
 #include "analysis/diff/search.h"
 
 namespace unspool::diff {
@@ -18,11 +16,7 @@ namespace {
 using Reason = Uncompared::Reason;
 
 // A trace that stops in any other exception was only stopped.
-bool is_fatal(const std::string& exception) {
-  const std::string name = absl::AsciiStrToLower(exception);
-  return name.starts_with("sig") || absl::StrContains(name, "fault") ||
-         absl::StrContains(name, "abort") || name == "lockup";
-}
+bool is_fatal(const std::string& exception) { return is_signal(exception) || is_crash(exception); }
 
 class Comparison {
  public:

@@ -67,7 +67,7 @@ class SceneFinder {
 
   // `first` is the number of the element's first instruction.
   void look_at(const Element& element, uint64_t first) {
-    if (element.kind() != ElementKind::kRange) return going_.clear();
+    if (element.kind() != ElementKind::kRange || element.range().no_path) return going_.clear();
     const Track& track = tracker_.track(source_);
     const SpaceId space = track.context.space;
     std::vector<uint64_t> addresses = code_.addresses(space, element.range());

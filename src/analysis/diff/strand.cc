@@ -175,17 +175,14 @@ bool Strand::take(const Element& element) {
 
 void Strand::switch_to(uint32_t source, const Context& context) {
   const Thread& thread = capture_.thread(context.thread);
-  const uint64_t id = context.has_context_id ? context.context_id : 0;
-  // Every core has an idle thread of its own, and they all have ID 0.
-  decltype(by_identity_)::key_type identity{source, id, context.has_vmid ? context.vmid : 0};
-  if (thread.tid > 0) identity = {-1, thread.tid, 0};
-  if (threads_.size() >= kMaxThreads && !by_identity_.contains(identity)) identity = {source, 0, 0};
-  const auto [entry, is_new] = by_identity_.try_emplace(identity, threads_.size());
+  const auto [entry, is_new] =
+      by_key_.try_emplace(track_key(by_key_, source, context, thread), threads_.size());
   if (is_new) threads_.emplace_back();
   if (ThreadSpan& span = threads_[entry->second]; is_new || span.thread.name != thread.name) {
     span.thread = thread;
     span.name = capture_.sources()[source].name;
-    if (id != 0) span.name += fmt::format(" context {:#x}", id);
+    if (context.has_context_id && context.context_id != 0)
+      span.name += fmt::format(" context {:#x}", context.context_id);
     if (thread.tid > 0)
       span.name =
           fmt::format("{}{}tid {}", thread.name, thread.name.empty() ? "" : " ", thread.tid);

@@ -8,7 +8,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "analysis/calls/call_stack.h"
@@ -58,7 +57,6 @@ class NoObserver final : public CallObserver {
 class Strand {
  public:
   static constexpr size_t kFirstThread = SIZE_MAX;  // whichever runs first
-  static constexpr size_t kMaxThreads = 1 << 16;
   // A handler that runs this many ranges is taken for the program itself.
   static constexpr size_t kLongestHandler = 1 << 18;
 
@@ -152,7 +150,7 @@ class Strand {
   uint64_t number_ = 0;  // of their first instruction
   std::vector<Core> cores_;
   std::vector<ThreadSpan> threads_;
-  std::map<std::tuple<int64_t, uint64_t, uint32_t>, size_t> by_identity_;
+  std::map<TrackKey, size_t> by_key_;
 
   size_t wanted_ = kNoThread;
   uint64_t wanted_end_ = 0;

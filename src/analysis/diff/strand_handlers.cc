@@ -30,8 +30,7 @@ void Strand::take_event(const Element& element) {
       const Boundary& boundary = element.boundary();
       if (boundary.reason == BoundaryReason::kOverflow)
         return add_gap(static_cast<uint64_t>(FaultCause::kOverflow));
-      cut_ |=
-          boundary.reason != BoundaryReason::kFilter && boundary.reason != BoundaryReason::kDebug;
+      cut_ |= may_hide_code(boundary);
       arrival_.resumed |= !arrival_.exception;
       if (boundary.kind == BoundaryKind::kOff)
         paused_at_ = boundary.has_address ? boundary.address : kNowhere;

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <vector>
+
+#include "analysis/log_scale.h"
 
 namespace unspool::profile {
 
@@ -12,7 +13,7 @@ namespace unspool::profile {
 class Histogram {
  public:
   void add(uint64_t value) {
-    ++count_of(bucket_of(value));
+    ++count_of(Scale::bucket_of(value));
     ++count_;
     least_ = std::min(least_, value);
     most_ = std::max(most_, value);
@@ -37,21 +38,12 @@ class Histogram {
     if (rank >= count_) return most_;
     size_t index = 0;
     for (uint64_t seen = counts_[0]; seen < rank; seen += counts_[index]) ++index;
-    return std::clamp(middle_of(first_ + index), least_, most_);
+    const size_t bucket = first_ + index;
+    return std::clamp(Scale::least_in(bucket) + Scale::width_of(bucket) / 2, least_, most_);
   }
 
  private:
-  static constexpr unsigned kBits = 6;
-
-  static size_t bucket_of(uint64_t value) {
-    const auto shift = static_cast<size_t>(std::bit_width(value >> (kBits + 1)));
-    return (shift << kBits) + (value >> shift);
-  }
-
-  static uint64_t middle_of(size_t bucket) {
-    const size_t shift = std::max<size_t>(bucket >> kBits, 1) - 1;
-    return ((bucket - (shift << kBits)) << shift) + (uint64_t{1} << shift >> 1);
-  }
+  using Scale = LogScale<6>;
 
   uint64_t& count_of(size_t bucket) {
     if (bucket - first_ >= counts_.size()) [[unlikely]] {

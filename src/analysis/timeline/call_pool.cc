@@ -1,9 +1,9 @@
 #include "analysis/timeline/call_pool.h"
 
 #include <algorithm>
-#include <bit>
 #include <functional>
 
+#include "analysis/log_scale.h"
 #include "base/bytes.h"
 
 namespace unspool::timeline {
@@ -20,19 +20,9 @@ uint64_t rank(const Bar& call) {
          std::min<uint64_t>(call.instructions, low_mask(kInstructionBits));
 }
 
-// Classes of ranks, spaced as floating-point numbers are.
 constexpr unsigned kFineBits = 8;
+using RankClasses = LogScale<kFineBits>;
 constexpr size_t kClasses = (64 - kFineBits) << kFineBits;
-
-size_t class_of(uint64_t rank) {
-  const auto shift = static_cast<unsigned>(std::bit_width(rank >> (kFineBits + 1)));
-  return (size_t{shift} << kFineBits) + (rank >> shift);
-}
-
-uint64_t least_in(size_t rank_class) {
-  const size_t shift = std::max<size_t>(rank_class >> kFineBits, 1) - 1;
-  return uint64_t{rank_class - (shift << kFineBits)} << shift;
-}
 
 bool survives(const Bar& call, uint64_t least, size_t& ties, int64_t& longest_folded) {
   const uint64_t own = rank(call);
@@ -80,7 +70,7 @@ void CallPool::leave(uint32_t lane, int64_t time, bool interpolated, uint64_t in
     return;
   }
   longest_ = std::max(longest_, call.end - call.start);
-  ++histogram_[class_of(rank(call))];
+  ++histogram_[RankClasses::bucket_of(rank(call))];
   if (++size_ > capacity_ + capacity_ / 2) prune();
 }
 
@@ -96,8 +86,8 @@ CallPool::Cut CallPool::cut(size_t count) const {
   // The histogram tells which class the cut is in, and only that one need be looked at closely.
   size_t edge = kClasses - 1;
   for (; count > histogram_[edge]; --edge) count -= histogram_[edge];
-  const uint64_t low = least_in(edge);
-  const uint64_t width = least_in(edge + 1) - low;
+  const uint64_t low = RankClasses::least_in(edge);
+  const uint64_t width = RankClasses::width_of(edge);
   std::vector<uint64_t> ranks;
   ranks.reserve(histogram_[edge]);
   for (const std::vector<Bar>& calls : lanes_) {
@@ -118,7 +108,7 @@ void CallPool::prune() {
       if (call.end == kStillOpen) {
         open_[lane][call.depth].index = kept;
       } else if (!survives(call, rule.rank, rule.ties, longest_folded_)) {
-        --histogram_[class_of(rank(call))];
+        --histogram_[RankClasses::bucket_of(rank(call))];
         continue;
       }
       calls[kept++] = call;

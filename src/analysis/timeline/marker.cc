@@ -52,14 +52,13 @@ void Marker::start(Mark& mark, uint32_t lane, const When& when) {
 }
 
 void Marker::draw(Cue cue, const When& when, uint32_t beside) {
-  using Action = Cue::Action;
-  record_.findings += !cue.is_gap && cue.action != Action::kLevel;
-  if (cue.action == Action::kMessage) return hold_message(cue.message, when);
+  record_.findings += !cue.is_gap && cue.action != Cue::Action::kLevel;
+  if (cue.action == Cue::Action::kMessage) return hold_message(cue.message, when);
 
   const Spans::key_type key{when.source, cue.span_kind, cue.span};
-  if (cue.action == Action::kBegin || cue.action == Action::kEnd) {
+  if (cue.action == Cue::Action::kBegin || cue.action == Cue::Action::kEnd) {
     if (const auto span = open_.find(key); span != open_.end()) {
-      if (cue.action == Action::kEnd) return close(span, when, &cue.mark);
+      if (cue.action == Cue::Action::kEnd) return close(span, when, &cue.mark);
       close(span, when, nullptr);
     }
   }
@@ -67,12 +66,12 @@ void Marker::draw(Cue cue, const When& when, uint32_t beside) {
       cue.lane.noun.empty()
           ? beside
           : lane(when.source, cue.lane,
-                 cue.action == Action::kLevel ? LaneKind::kCounter : LaneKind::kMarks);
+                 cue.action == Cue::Action::kLevel ? LaneKind::kCounter : LaneKind::kMarks);
   if (!place) return;
-  if (cue.action == Action::kBegin && open_.size() == kMostOpen)
+  if (cue.action == Cue::Action::kBegin && open_.size() == kMostOpen)
     close(open_.begin(), when, nullptr);
   start(cue.mark, *place, when);
-  if (cue.action == Action::kBegin) {
+  if (cue.action == Cue::Action::kBegin) {
     open_[key] = {*place, std::move(cue.mark)};
   } else {
     record_.marks.add(*place, std::move(cue.mark));

@@ -36,12 +36,15 @@ TEST(Itm, PortsHavePagesUntilTheNextSync) {
 }
 
 TEST(Itm, LocalTimestampsLoseEveryContinuationBit) {
-  ItmEncoder itm = ItmEncoder().sync().raw({0x60, 0xc0, 0xff, 0x7f, 0xc0, 0x80, 0x80, 0x01});
+  ItmEncoder itm = ItmEncoder().sync().raw({0x60, 0xc0, 0xff, 0x7f, 0xc0, 0x80, 0x80, 0x02});
   EXPECT_EQ(decode(itm.raw({0xe0, 0xff, 0xff, 0xff, 0x7f}).sync()),
-            (Lines{"time cycles cycles=6", "time cycles cycles=16383", "time cycles cycles=16384",
+            (Lines{"time cycles cycles=6", "time cycles cycles=16383", "time cycles cycles=32768",
                    "event timestamp_delay timestamp_late=0 packet_late=1",
                    "time cycles cycles=268435455"}));
   EXPECT_EQ(decode(itm, {.time = false}), Lines{});
+  // A bit that is left in would fall on a zero.
+  EXPECT_EQ(decode(ItmEncoder().sync().raw({0xc0, 0x80, 0x80, 0x80, 0x02})),
+            Lines{"time cycles cycles=4194304"});
 }
 
 TEST(Itm, ThePrescalerTurnsTicksIntoCycles) {

@@ -16,6 +16,10 @@ constexpr CallFormat kCallFormats[] = {{"text", text_call_listing}, {"jsonl", js
 constexpr std::string_view kHowToFindNames =
     "`unspool profile` lists the functions that ran; one that was inlined needs --inlined";
 
+// Any instruction at all is in some call.
+constexpr std::string_view kWhereElseToLook =
+    "calls need a trace of instructions; `unspool decode` shows what it does hold";
+
 class Calls final : public Command {
  public:
   Usage usage() override {
@@ -45,7 +49,7 @@ class Calls final : public Command {
     for (const std::string& name : options_.functions)
       subject += (subject == "calls" ? " of " : " or ") + name;
     return job.list(*format_->make(job.capture(), job.sink(), options_), job.read_options(),
-                    subject, options_.functions.empty() ? "" : kHowToFindNames);
+                    subject, options_.functions.empty() ? kWhereElseToLook : kHowToFindNames);
   }
 
  private:

@@ -161,6 +161,17 @@ TEST(RecordedLarge, SumsTheBranchesOfCodeThatTwoProgramsLink) {
   EXPECT_TRUE(has(coverage_output("text", both), "100% of 2 branch directions, 100% of"));
 }
 
+TEST(RecordedLarge, NamesAProgramThatIsMissingAndReportsNoLibraryInItsPlace) {
+  const Build build;
+  const std::string program = build.program(Target::kX86_64, "plain.c", {});
+  const std::string trace = record_program(build, {program}).trace;
+  std::filesystem::rename(program, build / "moved");
+  const Finished refused = run_unspool({"coverage", trace});
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_TRUE(has(refused.err, program + ": is missing")) << refused.err;
+  EXPECT_EQ(run_unspool({"coverage", trace, "--elf", build / "moved"}).err, "");
+}
+
 TEST(RecordedLarge, GivesLinesForRiscVWhoseInstructionsAreNotClassified) {
   const Build build;
   build.write("start.c",

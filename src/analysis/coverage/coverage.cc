@@ -14,7 +14,13 @@ using coverage::is_from_trace;
 using coverage::Step;
 using coverage::SweptInstruction;
 
-std::vector<const ImageCounts*> choose_images(std::span<const ImageCounts> all,
+bool names_absent_program(const Capture& capture) {
+  return std::ranges::any_of(capture.code().images(), [](const ImageInfo& image) {
+    return image.status != ImageStatus::kFound && !is_system_library(image);
+  });
+}
+
+std::vector<const ImageCounts*> choose_images(std::span<const ImageCounts> all, bool lacks_program,
                                               const CoverageOptions& options, Coverage& result) {
   std::vector<const ImageCounts*> chosen;
   std::vector<const ImageCounts*> system;
@@ -33,8 +39,12 @@ std::vector<const ImageCounts*> choose_images(std::span<const ImageCounts> all,
       (is_system_library(info) ? system : chosen).push_back(&image);
     }
   }
-  if (options.system_libraries ||
-      std::ranges::all_of(chosen, [](const ImageCounts* image) { return is_from_trace(*image); }))
+  // Libraries are no stand-in for a program that ran from the trace's own copy of its code.
+  const bool nothing_else_ran =
+      chosen.empty() ||
+      (!lacks_program &&
+       std::ranges::all_of(chosen, [](const ImageCounts* image) { return is_from_trace(*image); }));
+  if (options.system_libraries || nothing_else_ran)
     chosen.insert(chosen.end(), system.begin(), system.end());
   else
     for (const ImageCounts* image : system) result.system_libraries.push_back(image->info.name);
@@ -118,6 +128,7 @@ class ImageTally {
 struct CoverageCollector::State {
   CoverageOptions options;
   CountSum sum;
+  bool lacks_program = false;
   std::optional<Problem> overstatement;
 };
 
@@ -127,6 +138,7 @@ CoverageCollector::~CoverageCollector() = default;
 
 void CoverageCollector::add(const Capture& capture, const Counts& counts) {
   state_->sum.add(capture, counts);
+  state_->lacks_program |= names_absent_program(capture);
   if (!state_->overstatement) state_->overstatement = coverage::overstatement(capture);
 }
 
@@ -136,7 +148,8 @@ Coverage CoverageCollector::coverage() const {
   if (state_->overstatement) result.problems.push_back(*state_->overstatement);
   coverage::SourceRules rules(options);
   coverage::SourceTotals sources;
-  for (const ImageCounts* each : choose_images(state_->sum.images(), options, result)) {
+  for (const ImageCounts* each :
+       choose_images(state_->sum.images(), state_->lacks_program, options, result)) {
     const Outline outline = CodeMap::of(each->capture.code()).outline(*each->image);
     if (is_from_trace(*each) && outline.segments.empty() && outline.functions.items().empty())
       continue;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/plain_text.h"
 #include "capture/qemu/forms.h"
@@ -74,6 +75,7 @@ class RecordReader {
   OpenOptions options_;
   CaptureData& capture_;
   ImageFinder finder_;
+  std::set<uint32_t> absent_;  // the first few images that were not found
   Translations translations_;
   std::optional<History> history_;
   std::map<uint32_t, int32_t> pids_;      // by process
@@ -86,8 +88,18 @@ class RecordReader {
 ImageFinder::Found RecordReader::find(const Item& item) {
   const auto mapping = item.as<RecordMapping>();
   const size_t size = std::min<size_t>(mapping.build_id_size, sizeof mapping.build_id);
-  return finder_.find(item.path(),
-                      absl::BytesToHexString(std::string(as_text(Bytes(mapping.build_id, size)))));
+  ImageFinder::Found found = finder_.find(
+      item.path(), absl::BytesToHexString(std::string(as_text(Bytes(mapping.build_id, size)))));
+  // The blocks have their code, so no gap would tell of it. The finder tells of a wrong file.
+  constexpr size_t kMostTold = 10;
+  if (found.contents.size() == 0 && absent_.size() < kMostTold &&
+      absent_.insert(found.image).second &&
+      capture_.code.images()[found.image].status == ImageStatus::kMissing) {
+    capture_.problems.push_back({item.path(),
+                                 "is missing, so its code has no names, lines or coverage",
+                                 "supply the file that ran, with --symfs or --elf"});
+  }
+  return found;
 }
 
 void RecordReader::read_blocks() {
@@ -144,7 +156,6 @@ void RecordReader::replay_processes() {
       const auto handler = item.as<RecordHandler>();
       guest_->add_handler(handler.address, signal_handler(handler.signal));
     } else if (item.head.kind == kItemMapping) {
-      // A file that is missing only costs its names: the blocks have their code.
       const ImageFinder::Found found = find(item);
       const auto from = item.as<RecordMapping>();
       if (found.contents.size() != 0 && from.start < from.end) {

@@ -157,11 +157,13 @@ class Unit {
   }
 
  private:
-  void read_scopes(Dwarf_Die parent, std::optional<size_t> function, size_t depth,
+  // Returns the null entry that ends the children, or null if they are damaged; nothing if they
+  // were not read. dwarf_siblingof() would pass over them once more for each level above them.
+  std::optional<uint8_t*> read_scopes(Dwarf_Die parent, std::optional<size_t> function, size_t depth,
                    std::vector<Extent>& extents) {
     Dwarf_Die die;
-    if (depth == kMaxDepth || dwarf_child(&parent, &die) != 0) return;
-    do {
+    if (depth == kMaxDepth || dwarf_child(&parent, &die) != 0) return std::nullopt;
+    while (true) {
       std::optional<size_t> inner = function;
       const int tag = dwarf_tag(&die);
       const bool inlined = tag == DW_TAG_inlined_subroutine;
@@ -173,8 +175,19 @@ class Unit {
           scopes_.push_back({die, inlined ? function : std::nullopt});
         }
       }
-      read_scopes(die, inner, depth + 1, extents);
-    } while (dwarf_siblingof(&die, &die) == 0);
+      const std::optional<uint8_t*> end = read_scopes(die, inner, depth + 1, extents);
+      Dwarf_Die next{};
+      if (!end) {
+        if (dwarf_siblingof(&die, &next) != 0) return static_cast<uint8_t*>(next.addr);
+      } else if (*end == nullptr ||
+                 dwarf_die_addr_die(dwarf_cu_getdwarf(die.cu), *end + 1, &next) == nullptr ||
+                 next.cu != die.cu) {
+        return nullptr;
+      } else if ((*end)[1] == 0) {
+        return *end + 1;
+      }
+      die = next;
+    }
   }
 
   [[nodiscard]] std::string file(uint64_t index) const {

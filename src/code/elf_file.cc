@@ -7,9 +7,35 @@
 #include <algorithm>
 
 namespace unspool {
+namespace {
+
+constexpr size_t kMaxElfHeaders = 1 << 20;
+constexpr uint64_t kMaxElfTableBytes = 1 << 30;
+
+// libelf sets all sections up as it opens a file. A large number of them is in the first one's size.
+bool has_too_many_sections(const Buffer& contents) {
+  const auto number = [&](uint64_t offset, size_t size) {
+    const Bytes bytes = contents.part(offset, size).bytes();
+    std::vector<uint8_t> digits(bytes.begin(), bytes.end());
+    if (load_all(contents.part(EI_DATA, 1).bytes()) == ELFDATA2MSB) std::ranges::reverse(digits);
+    return load_all(digits);
+  };
+  const size_t word = number(EI_CLASS, 1) == ELFCLASS64 ? 8 : 4;
+  const uint64_t table = number(24 + 2 * word, word);
+  return table != 0 && number(36 + 3 * word, 2) == 0 &&
+         number(table + 8 + 3 * word, word) > kMaxElfHeaders;
+}
+
+bool is_overlong_table(const GElf_Shdr& header) {
+  return header.sh_size > kMaxElfTableBytes &&
+         (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM ||
+          header.sh_type == SHT_REL || header.sh_type == SHT_RELA);
+}
+
+}  // namespace
 
 std::optional<ElfFile> ElfFile::open(Buffer contents) {
-  if (!as_text(contents.bytes()).starts_with(ELFMAG)) return std::nullopt;
+  if (!as_text(contents.bytes()).starts_with(ELFMAG) || has_too_many_sections(contents)) return std::nullopt;
   // libelf reads headers in place, so they must be aligned.
   if (reinterpret_cast<uintptr_t>(contents.bytes().data()) % alignof(Elf64_Ehdr) != 0)
     contents = Buffer({contents.bytes().begin(), contents.bytes().end()});
@@ -34,6 +60,7 @@ std::optional<ElfFile> ElfFile::open(Buffer contents) {
 void ElfFile::read_segments() {
   size_t count = 0;
   if (elf_getphdrnum(handle(), &count) != 0) return;
+  count = std::min(count, kMaxElfHeaders);
   GElf_Phdr header;
   for (size_t i = 0; i < count && gelf_getphdr(handle(), static_cast<int>(i), &header); ++i)
     if (header.p_type == PT_LOAD && header.p_filesz != 0)
@@ -50,6 +77,7 @@ void ElfFile::read_sections() {
   const bool named = gelf_getshdr(elf_getscn(handle(), names), &header) != nullptr &&
                      (header.sh_flags & SHF_COMPRESSED) == 0;
   for (size_t i = 0; i < count && gelf_getshdr(elf_getscn(handle(), i), &header); ++i) {
+    if (is_overlong_table(header)) header.sh_type = SHT_NOBITS;
     const char* name = named ? elf_strptr(handle(), names, header.sh_name) : nullptr;
     sections_.push_back({name != nullptr ? name : "", header.sh_addr, header.sh_offset,
                          header.sh_size, header.sh_flags, header.sh_type, header.sh_link});

@@ -2,7 +2,16 @@
 
 #include <absl/strings/escaping.h>
 
+#include <algorithm>
+
+#include "unspool/error.h"
+
 namespace unspool::perf {
+namespace {
+
+constexpr uint32_t kMaxEvents = 1 << 16;
+
+}  // namespace
 
 Attribute Header::attribute_of(uint64_t pmu_type) const {
   const auto found = std::ranges::find(attributes, pmu_type, &Attribute::type);
@@ -10,6 +19,10 @@ Attribute Header::attribute_of(uint64_t pmu_type) const {
 }
 
 void Header::add_attribute(Bytes attribute, Bytes ids) {
+  if (attributes.size() == kMaxEvents) {
+    throw Error({"the recording", "has more than " + std::to_string(kMaxEvents) + " events",
+                 "check that it is undamaged"});
+  }
   Fields fields(attribute);
   Attribute& added = attributes.emplace_back();
   added.type = fields.u32();
@@ -57,7 +70,7 @@ void Header::add_feature(uint64_t feature, Bytes contents) {
       cpu_id = fields.counted_text();
       break;
     case kEventNames: {
-      const uint32_t count = fields.u32();
+      const uint32_t count = std::min(fields.u32(), kMaxEvents);
       const uint32_t attribute_size = fields.u32();
       for (uint32_t i = 0; i < count && fields.left() != 0; ++i) {
         fields.bytes(attribute_size);

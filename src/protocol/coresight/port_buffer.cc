@@ -77,7 +77,7 @@ class PortBuffer::Indexer final : public FrameSink {
 
   void slipped(uint64_t offset) override {
     if (buffer_.breaks_.size() == kMaxBreaks) {
-      throw Error({"",
+      throw Error({"the capture",
                    "the frames fall out of step more than " + std::to_string(kMaxBreaks) + " times",
                    "check the framing, and the port's width and speed"});
     }

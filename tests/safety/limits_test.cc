@@ -1,0 +1,509 @@
+// Input past each limit of docs/limits.md, under a cap on memory and time.
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+#include <elf.h>
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+#include <zstd.h>
+
+#include <cstring>
+#include <functional>
+#include <ostream>
+
+#include "encoders/etm4_writer.h"
+#include "encoders/etrace_writer.h"
+#include "encoders/frames.h"
+#include "encoders/itm_encoder.h"
+#include "encoders/stm_encoder.h"
+#include "encoders/ttrace_writer.h"
+#include "replay/packets.h"
+#include "safety/capped.h"
+#include "unspool/replay.h"
+
+namespace unspool::test {
+namespace {
+
+using namespace std::string_literals;
+using Dir = const TempDir&;
+
+struct LimitRow {
+  const char* name;
+  std::function<void(Dir)> make;  // in a copy of the sample
+  // Commands, each with words that it must print. With none, it must merely succeed.
+  std::vector<std::pair<std::string, std::string>> runs;
+
+  friend std::ostream& operator<<(std::ostream& out, const LimitRow& row) { return out << row.name; }
+};
+
+std::string text_of(Bytes bytes) { return std::string(as_text(bytes)); }
+
+std::function<void(Dir)> adding(const char* file, const std::string& text, size_t count = 1) {
+  return [=](Dir dir) { dir.write(file, read_file(dir / file) + repeated(count, text)); };
+}
+
+std::function<void(Dir)> writing(const char* file, const std::string& start,
+                                 const std::string& text = "", size_t count = 0) {
+  return [=](Dir dir) { dir.write(file, start + repeated(count, text)); };
+}
+
+std::function<void(Dir)> huge(const char* file, const std::string& start = "") {
+  return [=](Dir dir) { write_huge(dir, file, start); };
+}
+
+void change_program(Dir dir, std::vector<std::string> flags) {
+  flags.insert(flags.begin(), "aarch64-linux-gnu-objcopy");
+  flags.emplace_back("queens");
+  output_of(flags, {.directory = dir.path()});
+}
+
+void claim_huge_debug_section(Dir dir) {
+  change_program(dir, {"--compress-debug-sections=zlib"});
+  std::string program = read_file(dir / "queens");
+  const size_t header = program.find("\1\0\0\0\0\0\0\0\x65\4\0\0"s);
+  ASSERT_NE(header, std::string::npos);
+  program[header + offsetof(Elf64_Chdr, ch_size) + 4] = 1;
+  dir.write("queens", program);
+}
+
+template <typename Number>
+void overwrite(std::string& bytes, uint64_t at, Number value) {
+  std::memcpy(&bytes[at], &value, sizeof value);
+}
+
+// `change` is given the program and the offset of its section headers.
+std::function<void(Dir)> huge_program(void (*change)(std::string&, uint64_t)) {
+  return [=](Dir dir) {
+    std::string program = read_file(dir / "queens");
+    change(program, load<Elf64_Ehdr>(as_bytes(program).data()).e_shoff);
+    write_huge(dir, "queens", program);
+  };
+}
+
+void claim_many_sections(std::string& program, uint64_t sections) {
+  overwrite(program, offsetof(Elf64_Ehdr, e_shnum), uint16_t{0});
+  overwrite(program, sections + offsetof(Elf64_Shdr, sh_size), uint64_t{2} << 20);
+}
+
+void claim_many_segments(std::string& program, uint64_t sections) {
+  overwrite(program, offsetof(Elf64_Ehdr, e_phnum), uint16_t{PN_XNUM});
+  overwrite(program, sections + offsetof(Elf64_Shdr, sh_info), uint32_t{1} << 30);
+}
+
+void claim_many_symbols(std::string& program, uint64_t at) {
+  while (load<Elf64_Shdr>(&as_bytes(program)[at]).sh_type != SHT_SYMTAB) at += sizeof(Elf64_Shdr);
+  overwrite(program, at + offsetof(Elf64_Shdr, sh_size), uint64_t{48} << 30);
+}
+
+// A unit over all the code, with one lexical block inside another.
+void nest_debug_entries(Dir dir) {
+  constexpr size_t kDepth = 1'000'000;
+  dir.write("abbrev", "\1\x11\1\x11\1\x12\7\0\0\2\x0b\1\0\0\0"s);
+  Packed unit;
+  unit.u32(25 + 2 * kDepth).u16(4).u32(0).number(8, 1).number(1, 1).u64(0x400000).u64(0x10000);
+  dir.write("info", text_of(unit.bytes) + std::string(kDepth, 2) + std::string(kDepth + 1, 0));
+  change_program(dir, {"--update-section", ".debug_abbrev=abbrev", "--update-section",
+                       ".debug_info=info"});
+}
+
+// Each parameter is a pair of the one before.
+std::string doubling_symbol() {
+  std::string symbol = "_Z1f1pIiiE";
+  for (const char before : "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"s)
+    symbol += fmt::format("S_IS{0}_S{0}_E", before);
+  return symbol;
+}
+
+std::function<void(Dir)> renaming(const std::string& symbol) {
+  return [=](Dir dir) { change_program(dir, {"--redefine-sym", "solve=" + symbol}); };
+}
+
+std::vector<LimitRow> program_rows() {
+  const std::string long_symbol = "_Z1f" + repeated(30'000, "P") + "i";
+  return {
+      {"Sections", huge_program(claim_many_sections), {{"profile trace.bin --protocol etm4 --elf queens", "ELF"}}},
+      {"Segments", huge_program(claim_many_segments), {{"info .", "queens"}}},
+      {"Symbols", huge_program(claim_many_symbols), {{"profile .", "38,330 instructions"}}},
+      {"CompressedDebugSections",
+       claim_huge_debug_section,
+       {{"coverage .", "would unpack to over 256 MiB"}}},
+      {"NestedDebugEntries", nest_debug_entries, {{"decode . --source --last 9", "solve+0x98"}}},
+      {"ALongSymbol", renaming(long_symbol), {{"profile . -f json", long_symbol}}},
+      {"ASymbolThatDoubles", renaming(doubling_symbol()), {{"profile . -f json", doubling_symbol()}}},
+      {"ASourceFile", huge("queens.c"), {{"decode . --source --last 9", "queens.c"}}},
+      {"ASourceLine",
+       writing("queens.c", "", "<" + repeated(100'000, "x") + "\n", 80),
+       {{"decode . --source --last 9", "<" + repeated(199, "x") + "\n"}}},
+      {"AnExcludeFile", huge("list"), {{"coverage . --exclude-from list", "over 16 MiB"}}}};
+}
+
+void share_dumps_widely(Dir dir) {
+  std::string dumps;
+  for (unsigned i = 0; i < 12'000; ++i)
+    dumps += fmt::format("[dump]\nfile=queens\nlength=4\naddress={}\n", 8 * i);
+  adding("cpu_0.ini", dumps)(dir);
+  const std::string unit = read_file(dir / "etm_0.ini");
+  std::string devices = "[device_list]\n";
+  std::string buffers = "[source_buffers]\n";
+  for (unsigned i = 0x11; i < 0x70 ; ++i) {
+    const std::string name = fmt::format("ETM_{}", i);
+    dir.write(name, absl::StrReplaceAll(unit, {{"ETM_0", name}, {"IDR=0x10", fmt::format("IDR={}", i)}}));
+    devices += fmt::format("{0}={0}\n", name);
+    buffers += name + "=ETB_0\n";
+  }
+  replace_in(dir, "snapshot.ini", "[device_list]\n", devices);
+  replace_in(dir, "trace.ini", "[source_buffers]\n", buffers);
+}
+
+Etm4Writer etm4_at(uint64_t address) {
+  return Etm4Writer().sync().trace_on().address(address, {});
+}
+
+void leave_packets_uncommitted(Dir dir) {
+  Etm4Writer trace = etm4_at(0x1000).atoms("E");
+  for (int i = 0; i < 100'000; ++i) trace.address(0x1000);
+  dir.write("trace", trace.bytes());
+}
+
+// A letter on each of many channels.
+void open_many_channels(Dir dir) {
+  StmEncoder trace;
+  trace.sync();
+  for (unsigned i = 0; i < 20'000; ++i) trace.select(1, i).data('a', 8, false, i);
+  dir.write("trace", trace.bytes());
+}
+
+std::vector<LimitRow> coresight_rows() {
+  const std::string port_sync = "\xff\xff\xff\x7f";
+  return {
+      {"AnIniFile", huge("snapshot.ini"), {{"profile .", "larger than 16 MiB"}}},
+      {"AnIniLine", adding("cpu_0.ini", "a", 70'000), {{"profile .", "longer than 65536 bytes"}}},
+      {"Devices",
+       [](Dir dir) {
+         replace_in(dir, "snapshot.ini", "device0=cpu_0.ini\n", repeated(4096, "device=cpu_0.ini\n"));
+       },
+       {{"profile .", "more than 4096 devices"}}},
+      {"Buffers",
+       [](Dir dir) { replace_in(dir, "trace.ini", "=buffer0", "=" + repeated(4097, "buffer0,")); },
+       {{"profile .", "more than 4096 buffers"}}},
+      {"DumpsLarge",
+       adding("cpu_0.ini", "[dump]\na=1\n", 65'536),
+       {{"profile .", "more than 65536 dumps"}}},
+      {"DumpsSeenLarge", share_dumps_widely, {{"profile .", "more than 1048576 dumps in all"}}},
+      {"FramesOutOfStepLarge",
+       writing("trace", "", port_sync + "\x21\1", 1'100'000),
+       {{"info trace --protocol etm4 --framing tpiu", "out of step more than 1048576 times"}}},
+      {"SpeculationDepth", adding("etm_0.ini", "[regs]\nTRCIDR8=1025\n"), {{"profile .", "1024"}}},
+      {"PacketsThatWait",
+       leave_packets_uncommitted,
+       {{"decode trace --protocol etm4 --framing none --set TRCIDR8=8", "commit"}}},
+      {"AMicroTraceBuffer",
+       writing("trace", "", std::string(1 << 20, 0), 17),
+       {{"decode trace --protocol mtb", "16 MiB"}}},
+      {"ALineOfText",
+       writing("trace", text_of(ItmEncoder().sync().bytes()), "\1a", 5000),
+       {{"decode trace --protocol itm --framing none", '"' + repeated(1024, "a") + '"'}}},
+      {"LinesAndTracksLarge",
+       open_many_channels,
+       {{"decode trace --protocol stm --framing none", ""},
+        {"timeline trace --protocol stm --framing none -f chrome", "\"others\""},
+        {"report trace --protocol stm --framing none -o page.html", ""}}}};
+}
+
+// Intel PT from 0x1000 on, through the file "code".
+const std::string kOfCode = " trace --raw code@0x1000 --set CHECK_IMAGES=0";
+
+PtPackets pt_at_start() { return PtPackets().psb().mode_exec(64).psbend().pge(0x1000); }
+
+std::function<void(Dir)> running(const std::string& code, const std::function<void(PtPackets&)>& add) {
+  return [=](Dir dir) {
+    dir.write("code", code);
+    PtPackets trace = pt_at_start();
+    add(trace);
+    dir.write("trace", trace.bytes());
+  };
+}
+
+void fill_directory(Dir dir) {
+  dir.write("many/0.pt", pt_at_start().bytes());
+  for (int i = 0; i < 4096; ++i) dir.write(fmt::format("many/{}", i), "");
+}
+
+std::vector<LimitRow> intel_rows() {
+  const auto one_outcome = [](PtPackets& trace) { trace.tnt("t").tip(0x1000); };
+  const auto beside_simple_pt = [](const char* file) {
+    return [=](Dir dir) {
+      dir.write("ptout.0", pt_at_start().bytes());
+      dir.write("ptout.sideband", "meta family 6\n");
+      write_huge(dir, file, "");
+    };
+  };
+  return {
+      {"SearchForAPsbLarge", huge("trace"), {{"decode trace", "is no kind of capture"}}},
+      {"ACyc",
+       writing("trace", text_of(pt_at_start().bytes()), "\xff", 1 << 20),
+       {{"packets trace", "17  !! not a valid packet"}}},
+      {"InstructionsWithNoBranch",
+       running(repeated(140'000, "\x90") + "\x74\0"s, one_outcome),
+       {{"decode" + kOfCode, "never needs another packet"}}},
+      {"DirectBranches", running("\xeb\xfe", one_outcome), {{"decode" + kOfCode, "never needs another packet"}}},
+      {"EventsThatWait",
+       running("\x90\xff\xe0",
+               [](PtPackets& trace) {
+                 for (int i = 0; i < 20'000; ++i) trace.mwait(1, 0);
+                 trace.pwre(1, 0).exstop(true).fup(0x1001).tip(0x1000);
+               }),
+       {{"decode" + kOfCode, "mwait"}}},
+      {"BtraceXml",
+       huge("reply.xml", "<btrace>" + std::string(70'000, ' ')),
+       {{"decode reply.xml", "over 1 GiB"}}},
+      {"BtraceTags",
+       writing("reply.xml", "<btrace>", repeated(1000, "<a>"), 2000),
+       {{"decode reply.xml", "more tags"}}},
+      {"ABundle", huge("trace.json", "{"), {{"decode trace.json", "over 16 MiB"}}},
+      {"NestingInABundle",
+       writing("trace.json", "", std::string(1 << 20, '['), 15),
+       {{"decode trace.json", "nested more than 64 deep"}}},
+      {"SimplePtSideband", beside_simple_pt("ptout.sideband"), {{"decode ptout.0", "over 64 MiB"}}},
+      {"SimplePtCpuid", beside_simple_pt("ptout.cpuid"), {{"decode ptout.0", "over 64 MiB"}}},
+      {"ADirectoryOfPtFiles", fill_directory, {{"decode many", "4096"}}}};
+}
+
+void use_many_buffers(Dir dir) {
+  PerfWriter perf({.per_cpu = false});
+  perf.intel_pt();
+  for (int32_t tid = 1; tid <= 65'537; ++tid) perf.at(1, 0, 1, tid).auxtrace(0, {});
+  dir.write("perf.data", perf.file());
+}
+
+// Offsets in a perf.data's header.
+constexpr size_t kAttributeSize = 16;
+constexpr size_t kAttributes = 24;
+constexpr uint64_t kVast = uint64_t{32} << 30;
+
+void claim_many_events(Dir dir) {
+  std::string file = text_of(recording_of("/app").file());
+  overwrite(file, kAttributes, file.size());
+  overwrite(file, kAttributes + 8, kVast);
+  write_huge(dir, "perf.data", file);
+}
+
+void claim_many_event_ids(Dir dir) {
+  std::string file = text_of(recording_of("/app").file());
+  const auto field = [&](size_t at) { return load<uint64_t>(&as_bytes(file)[at]); };
+  overwrite(file, field(kAttributes) + field(kAttributeSize) - 8, kVast);
+  write_huge(dir, "perf.data", file);
+}
+
+void claim_many_event_names(Dir dir) {
+  constexpr uint64_t kEventNames = 1 << 12;
+  Packed file;
+  file.raw(as_bytes("PERFILE2")).u64(104).u64(80).u64(104).u64(80).u64(184).u64(8);
+  file.u64(0).u64(0).u64(kEventNames).bytes.resize(184);
+  file.u32(68).u16(0).u16(8).u64(208).u64(kVast).u32(UINT32_MAX);
+  write_huge(dir, "perf.data", as_text(file.bytes));
+}
+
+void replace_a_mapping_often(Dir dir) {
+  PerfWriter perf = recording_of("/app");
+  for (uint64_t i = 0; i < 270'000; ++i) perf.at(1000 + 2 * i, 0, 7, 7).mmap(0x1000, 1, i, "/app");
+  dir.write("perf.data", perf.file());
+}
+
+// Records that say nothing, 4 GiB of them.
+void compress_idle_records(Dir dir) {
+  const std::string idle = repeated(512, "\x44\0\0\0\0\0\0\x80"s + std::string(0x7ff8, 0));
+  std::string frame(1 << 15, 0);
+  frame.resize(ZSTD_compress(frame.data(), frame.size(), idle.data(), idle.size(), 1));
+  ASSERT_LT(frame.size(), size_t{1} << 15);
+  const std::string record = text_of(Packed().u32(81).u16(0).u16(8 + frame.size()).bytes) + frame;
+  dir.write("perf.data", "PERFILE2\x10\0\0\0\0\0\0\0"s + repeated(256, record));
+}
+
+void copy_huge_kallsyms(Dir dir) {
+  PerfWriter perf = recording_of("/app", {.kernel = true});
+  perf.at(0, 0, -1, -1).kernel_mmap(0x400000, 0x1000, 0x400000, "[kernel.kallsyms]_text");
+  dir.write("recording/data", perf.file());
+  dir.write("recording/kcore_dir/kcore", read_file(dir / "queens"));
+  write_huge(dir, "recording/kcore_dir/kallsyms", "400000 T _text\n");
+}
+
+std::vector<LimitRow> perf_rows() {
+  return {{"TraceBuffersLarge", use_many_buffers, {{"info perf.data", "more than 65536 trace"}}},
+          {"Events", claim_many_events, {{"info perf.data", "more than 65536 events"}}},
+          {"EventNames", claim_many_event_names, {{"info perf.data", "no processor trace"}}},
+          {"EventIds", claim_many_event_ids, {{"info perf.data", "header is cut short or damaged"}}},
+          {"AddressSpacesLarge", replace_a_mapping_often, {{"info perf.data", "262144"}}},
+          {"CompressedRecordsLarge", compress_idle_records, {{"info perf.data", "grows beyond"}}},
+          {"APerfMap",
+           [](Dir dir) {
+             write_huge(dir, "perf-7.map", "");
+             dir.write("perf.data", recording_of("//anon").file());
+           },
+           {{"decode perf.data", "is over 1 GiB"}}},
+          {"KallsymsLarge", copy_huge_kallsyms, {{"info recording", "kcore"}}}};
+}
+
+std::function<void(Dir)> etrace_with(const std::function<void(EtraceWriter&)>& add) {
+  return [=](Dir dir) {
+    EtraceWriter trace;
+    add(trace.begin().exec({{0x400000, 0x400004}}));
+    dir.write("trace", trace.bytes);
+  };
+}
+
+std::function<void(Dir)> ttrace_with(size_t count,
+                                     const std::function<TtraceItem(TtraceDriver&)>& item) {
+  return [=](Dir dir) {
+    TtraceDriver driver;
+    std::string trace = text_of(ttrace_stream(driver.kick(1, 0, 0)));
+    for (size_t i = 0; i < count; ++i) trace += as_text(item(driver).bytes());
+    dir.write("trace", trace);
+  };
+}
+
+std::vector<LimitRow> other_format_rows() {
+  const std::string decode = "decode trace --elf queens";
+  Packed simpletrace;
+  simpletrace.u64(UINT64_MAX).u64(0xf2b177cb0aa429b4).u64(4);
+  simpletrace.u64(0).u64(1).u32(13).raw(as_bytes("tb_enter_exec"));
+  simpletrace.u64(1).u64(1).u64(1).u32(48).u32(7).u64(0).u64(0x400000).u64(0x400004);
+  simpletrace.u64(1).u64(1).u64(2).u32(300 << 10).u32(7);
+  return {
+      {"AnEtracePacket",
+       etrace_with([](auto& trace) { trace.note(1, std::string(3 << 20, 'a')); }),
+       {{decode, "over the limit of 2 MiB"}}},
+      {"ABlock",
+       etrace_with([](auto& trace) { trace.exec({{0x400000, 0x420004}}); }),
+       {{decode, "is no block"}}},
+      {"Cpus",
+       etrace_with([](auto& trace) {
+         for (uint16_t cpu = 1; cpu <= 1024; ++cpu) trace.exec({{0x1000, 0x1004}}, cpu);
+       }),
+       {{decode, "1024"}}},
+      {"RunsLarge",
+       etrace_with([](auto& trace) {
+         for (int i = 0; i < 65'536; ++i) trace.begin();
+       }),
+       {{decode, "more than 65536 runs"}}},
+      {"RunsOfAListener", [](Dir) {}, {{"decode listen:socket --set RUNS=10001", "1 to 10000"}}},
+      {"ALineOfAList",
+       writing("trace", "400000\n400004\n400008 ", std::string(1 << 20, 'a'), 8),
+       {{"packets trace --protocol ascii-hex --elf queens", "400008"}}},
+      {"ASimpletraceRecord",
+       writing("trace", text_of(simpletrace.bytes), std::string(1 << 10, 0), 400),
+       {{decode, "kind or length is wrong"}}},
+      {"APowerVrItem",
+       ttrace_with(1,
+                   [](TtraceDriver& driver) {
+                     TtraceItem item = driver.item(0, 8, 7);
+                     item.payload.resize(8192);
+                     item.type = 2;
+                     item.count = 2048;
+                     return item;
+                   }),
+       {{"decode trace --protocol ttrace", "not a Timed Trace item"}}},
+      {"OpenBrackets",
+       ttrace_with(5000, [](TtraceDriver& driver) { return driver.item(0, 0, 0); }),
+       {{"decode trace --protocol ttrace", "unfinished"}}},
+      {"SyncObjectsLarge",
+       ttrace_with(66'000,
+                   [](TtraceDriver& driver) {
+                     return driver.item(0, 2, 6).with_words(15, {driver.uid, 1, 0, 0, 0, 0, 0, 0});
+                   }),
+       {{"timeline trace --protocol ttrace -o out", ""}}}};
+}
+
+// A conditional branch to the next instruction, which calls the branch.
+void recurse(Dir dir) {
+  running("\x74\0\xe8\xf9\xff\xff\xff"s, [](PtPackets& trace) {
+    for (int i = 0; i < 100'000; ++i) trace.tnt("tttttt");
+    trace.pgd();
+  })(dir);
+}
+
+// CALL RAX and a jump back to it, and then functions that each are a RET.
+void call_many_functions(Dir dir) {
+  constexpr size_t kFunctions = 270'000;
+  running("\xff\xd0\xeb\xfc" + std::string(kFunctions, '\xc3'), [](PtPackets& trace) {
+    for (size_t i = 0; i < kFunctions; ++i) trace.tip(0x1004 + i).tip(0x1002);
+    trace.pgd();
+  })(dir);
+}
+
+// Each of many coroutines makes a call, and returns into one that has not run before.
+void suspend_many_stacks(Dir dir) {
+  constexpr size_t kStacks = 20'000;
+  running(repeated(kStacks, "\xe8\1\0\0\0\x90\xc3\x90"s), [](PtPackets& trace) {
+    for (size_t i = 1; i < kStacks; ++i) trace.tip(0x1000 + 8 * i);
+    trace.pgd();
+  })(dir);
+}
+
+// JMP RAX, under another CR3 each time.
+std::function<void(Dir)> switching(uint64_t contexts, int rounds) {
+  return running("\xff\xe0", [=](PtPackets& trace) {
+    for (uint64_t i = 0; i < rounds * contexts; ++i)
+      trace.pgd().pip((1 + i % contexts) << 12).pge(0x1000).tip(0x1000);
+    trace.pgd();
+  });
+}
+
+// An interrupt whose handler loops.
+void stay_in_a_handler(Dir dir) {
+  running("\x90\x74\xfe\x74\xfe", [](PtPackets& trace) {
+    trace.fup(0x1001).tip(0x1003);
+    for (int i = 0; i < 50'000; ++i) trace.tnt("tttttt");
+    trace.pgd();
+  })(dir);
+}
+
+std::vector<LimitRow> analysis_rows() {
+  const std::string diff = "diff trace" + kOfCode;
+  const std::string report = "report" + kOfCode + " -o page.html";
+  const std::string timeline = "timeline" + kOfCode + " -o out";
+  const std::string folded = "profile" + kOfCode + " -f folded";
+  return {
+      {"FramesLarge", recurse, {{folded, "[other calls]"}, {timeline, ""}, {report, ""}, {diff, ""}}},
+      {"FunctionsLarge", call_many_functions, {{folded, "[unknown]"}}},
+      {"SuspendedStacksLarge", suspend_many_stacks, {{folded, ""}, {timeline, ""}}},
+      {"ThreadsLarge", switching(70'000, 1), {{folded, ""}, {timeline, ""}, {diff, ""}}},
+      {"PassesOfADiff", switching(100, 3), {{diff, "385 instructions that could be compared"}}},
+      {"AHandlerLarge", stay_in_a_handler, {{diff, ""}}}};
+}
+
+std::vector<LimitRow> limit_rows() {
+  std::vector<LimitRow> all;
+  for (const auto group :
+       {program_rows, coresight_rows, intel_rows, perf_rows, other_format_rows, analysis_rows})
+    for (LimitRow& row : group()) all.push_back(std::move(row));
+  return all;
+}
+
+class Limit : public testing::TestWithParam<LimitRow> {};
+INSTANTIATE_TEST_SUITE_P(Of, Limit, testing::ValuesIn(limit_rows()),
+                         [](const auto& each) { return std::string(each.param.name); });
+
+TEST_P(Limit, HoldsQuickly) {
+  const SampleCopy copy;
+  ASSERT_NO_FATAL_FAILURE(GetParam().make(copy));
+  for (const auto& [command, words] : GetParam().runs) {
+    const Finished finished = run_capped(copy, absl::StrSplit(command, ' '));
+    const std::string printed = finished.err + finished.out;
+    SCOPED_TRACE(command + "\n" + printed.substr(0, 600));
+    EXPECT_LE(finished.status, words.empty() ? 0 : 1);
+    EXPECT_TRUE(holds(printed, words)) << words.substr(0, 80);
+  }
+}
+
+TEST(LimitOfTheStub, BreakpointsLarge) {
+  const Capture capture = Capture::open(sample());
+  GdbStub stub(capture);
+  const auto is_set = [&](uint64_t address) {
+    return holds(stub.receive(replay::framed(fmt::format("Z0,{:x},4", address))), "$OK");
+  };
+  for (uint64_t i = 0; i < 65'536; ++i) ASSERT_TRUE(is_set(4 * i));
+  EXPECT_FALSE(is_set(0x400000));
+}
+
+}  // namespace
+}  // namespace unspool::test

@@ -1,6 +1,5 @@
 #include "capture/image_check.h"
 
-#include <absl/container/flat_hash_set.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include <set>
 
 #include "capture/configure.h"
+#include "capture/agreement.h"
 #include "protocol/protocol.h"
 #include "protocol/settings.h"
 
@@ -19,34 +19,26 @@ constexpr uint64_t kSamples = 64;
 constexpr uint64_t kCleanSamples = 4;  // are enough, if they come first
 constexpr uint64_t kSampleBytes = 1 << 10;
 constexpr uint64_t kLongestSearch = 64 << 10;
-// A wrong image lasts some tens of ranges. The right one, in a damaged trace, lasts thousands.
-constexpr uint64_t kLeastRangesPerMismatch = 200;
-constexpr uint64_t kLeastMismatches = 4;
-// A wrong image fails everywhere: at one place for every three to eight that it passes. One that
-// was patched as it ran fails at the same few, however often.
-constexpr uint64_t kLeastPlacesPerPatch = 24;
 
-struct Evidence {
+// Its places are offsets in the image.
+struct Evidence : Agreement {
   uint64_t samples = 0;  // in which the image ran
-  uint64_t ranges = 0;
-  uint64_t mismatches = 0;
-  absl::flat_hash_set<uint64_t> places_passed;  // as offsets in the image
-  absl::flat_hash_set<uint64_t> places_failed;
 
   [[nodiscard]] bool clears() const {
     return mismatches == 0 && samples >= kCleanSamples &&
            ranges >= kCleanSamples * kLeastRangesPerMismatch;
   }
-  [[nodiscard]] bool condemns() const {
-    return mismatches >= kLeastMismatches && ranges < mismatches * kLeastRangesPerMismatch &&
-           places_passed.size() < places_failed.size() * kLeastPlacesPerPatch;
+  [[nodiscard]] std::string words() const {
+    if (foreign) return "it is built for another kind of processor";
+    return fmt::format("in samples, the trace contradicts it {} times in {} branches", mismatches,
+                       ranges + mismatches);
   }
 };
 
 class Sampler {
  public:
-  Sampler(const Rules& rules, const CodeMap& code, std::map<uint32_t, Evidence>& evidence)
-      : walker_(code, rules, {}, nullptr), evidence_(evidence) {
+  Sampler(const Rules& rules, const CodeMap& code, std::map<uint32_t, Evidence>& evidence, Witness& witness)
+      : walker_(code, rules, {}, nullptr), evidence_(evidence), witness_(witness) {
     walker_.direct(output_, 1);
   }
 
@@ -88,20 +80,23 @@ class Sampler {
       if (evidence == nullptr) return std::nullopt;
       return address - mapping->start + mapping->offset;
     };
+    witness_.skip();
     for (const Element& element : elements) {
       if (element.kind() == ElementKind::kContext) {
         space = element.context().space;
         mapping.reset();
       } else if (element.kind() == ElementKind::kRange) {
-        if (const std::optional<uint64_t> place = place_of(element.range().start)) {
-          ++evidence->ranges;
-          evidence->places_passed.insert(*place);
+        const Range& range = element.range();
+        if (const std::optional<uint64_t> place = place_of(range.start)) {
+          if (evidence->ranges == 0)
+            evidence->compare(walker_.code().isa(space, range.start), range.isa);
+          evidence->passed.insert(*place);
         }
+        witness_.range(evidence);
       } else if (element.kind() == ElementKind::kFault && is_mismatch(element.fault().cause)) {
-        if (const std::optional<uint64_t> place = place_of(element.fault().address)) {
-          ++evidence->mismatches;
-          evidence->places_failed.insert(*place);
-        }
+        if (const std::optional<uint64_t> place = place_of(element.fault().address))
+          evidence->failed.insert(*place);
+        witness_.mismatch(evidence);
       }
     }
   }
@@ -111,6 +106,7 @@ class Sampler {
   ChunkStorage storage_;
   std::map<const Recording*, std::map<uint64_t, uint64_t>> taken_;  // first and last offsets
   std::map<uint32_t, Evidence>& evidence_;
+  Witness& witness_;
 };
 
 // Spreads the samples evenly over all the trace.
@@ -133,6 +129,7 @@ void gather(const CaptureData& capture, std::optional<uint32_t> trace_id,
   }
   if (size == 0) return;
 
+  Witness witness;
   std::optional<Sampler> sampler;
   const auto is_cleared = [](const auto& entry) { return entry.second.clears(); };
   // An odd stride visits every place, and the first few lie far apart.
@@ -141,7 +138,7 @@ void gather(const CaptureData& capture, std::optional<uint32_t> trace_id,
     const uint64_t at = size * (i * kStride % kSamples) / kSamples;
     const Part& part = *std::ranges::upper_bound(parts, at, {}, &Part::end);
     const Rules rules = part.recording->protocol->rules();
-    if (!sampler || sampler->rules() != rules) sampler.emplace(rules, capture.code, evidence);
+    if (!sampler || sampler->rules() != rules) sampler.emplace(rules, capture.code, evidence, witness);
     sampler->sample(*part.recording, part.space, part.recording->bytes->end() - (part.end - at));
   }
 }
@@ -164,9 +161,7 @@ void reject_wrong_images(std::span<const uint32_t> images, const OpenOptions& op
     capture.code.reject_image(image);
     capture.problems.push_back(
         {infos[image].path,
-         fmt::format("does not match the trace, and is not used: in samples, the trace contradicts "
-                     "it {} times in {} branches",
-                     evidence.mismatches, evidence.ranges + evidence.mismatches),
+         "does not match the trace, and is not used: " + evidence.words(),
          "supply the exact code that ran, at the address it ran from, or insist with --set "
          "CHECK_IMAGES=0"});
   }

@@ -114,11 +114,6 @@ class Examiner {
       const Story story = story_of(capture);
       found = check_before(damage, story);
       if (found.empty()) found = check_after(damage, story);
-      if (!found.empty() && std::ranges::count(capture.code().images(), ImageStatus::kMismatched,
-                                               &ImageInfo::status) != 0) {
-        ++images_rejected;
-        return {};
-      }
       // This costs as much as thirty inputs.
       if (found.empty() && input % 67 == 0) found = difference_between_ways(capture);
     } catch (const Error& error) {
@@ -133,7 +128,6 @@ class Examiner {
 
   size_t compared_before = 0;  // elements
   size_t compared_after = 0;
-  size_t images_rejected = 0;
 
  private:
   std::string check_before(const Damage& damage, const Story& story) {
@@ -195,7 +189,6 @@ TEST_P(Damaged, KeepsWhatIsBeforeAndRegainsWhatIsAfter) {
   const uint64_t inputs = given != nullptr ? parse_number(given).value() : kQuickShare;
   size_t before = 0;
   size_t after = 0;
-  size_t rejected = 0;
   unsigned failures = 0;
   for (uint32_t input = 0; input < inputs;) {
     Examiner examiner(GetParam(), input / kInputsPerTrace);
@@ -206,14 +199,19 @@ TEST_P(Damaged, KeepsWhatIsBeforeAndRegainsWhatIsAfter) {
     }
     before += examiner.compared_before;
     after += examiner.compared_after;
-    rejected += examiner.images_rejected;
   }
   EXPECT_EQ(failures, 0U);
-  // Each function is an image here, and the check for wrong ones has only some tens of branches to
-  // weigh against what damage makes up. It errs on the side of listing nothing that did not run.
-  EXPECT_LE(rejected, inputs / 1000);
   EXPECT_GT(before, 5 * inputs);
   EXPECT_EQ(after > 2 * inputs, !GetParam().sync.empty()) << after;
+}
+
+// In each, the damage contradicts one small image several times over.
+TEST(DamagedOnce, TheRightImageIsStillUsed) {
+  for (const auto& [name, input] :
+       {std::pair("frames", 1772U), {"frames", 3974U}, {"port", 2776U}, {"port", 7422U}}) {
+    const DamageRow& row = *std::ranges::find(damage_rows(), name, &DamageRow::name);
+    EXPECT_EQ(Examiner(row, input / kInputsPerTrace).examine(input), "") << name << input;
+  }
 }
 
 TEST(DamageRows, CoverEveryProtocol) {

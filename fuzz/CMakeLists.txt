@@ -10,13 +10,6 @@ if(UNSPOOL_FUZZ)
   endforeach()
   set_property(SOURCE ${tests}/support/paths.cc PROPERTY COMPILE_DEFINITIONS ${test_paths})
 
-  # Of the analyses, the targets need only the call stacks and the lists of source files.
-  get_target_property(unused unspool_analysis SOURCES)
-  list(FILTER unused EXCLUDE REGEX
-       "/analysis/(calls/[a-z_]+|places|coverage/source_rules)[.]cc$")
-  set_source_files_properties(${unused} TARGET_DIRECTORY unspool_analysis
-                              PROPERTIES HEADER_FILE_ONLY ON)
-
   add_executable(unspool_fuzz ${sources} ${helpers})
   target_include_directories(unspool_fuzz PRIVATE ${tests})
   target_precompile_headers(unspool_fuzz REUSE_FROM library_headers)

@@ -1,4 +1,4 @@
-// Programs, their line tables, and the lists of source files to leave out of coverage.
+// Programs, their line tables, the lists of source files to leave out of coverage, and the values of options.
 #include <elf.h>
 
 #include "analysis/coverage/source_rules.h"
@@ -11,6 +11,8 @@
 #include "support/files.h"
 #include "support/paths.h"
 #include "target.h"
+#include "unspool/option_text.h"
+#include "unspool/text.h"
 
 namespace unspool::fuzz {
 namespace {
@@ -61,7 +63,19 @@ Seeds line_seeds() {
   return {Seed{0} + elf.bytes(*elf.section(".debug_line"))};
 }
 
+void read_option_value(const std::string& text) {
+  if (const std::string shown = printable(text); printable(shown) != shown)
+    throw Finding("printable text is not printable");
+  try {
+    static_cast<void>(parse_image(text));
+    static_cast<void>(parse_time_span(text));
+  } catch (const Error&) {
+    return;  // it may still be a list
+  }
+}
+
 void read_patterns(Bytes input) {
+  read_option_value(std::string(as_text(input)));
   const test::TempDir directory;
   const CoverageOptions options{.excludes = SourcePattern::read(directory.write("list", input))};
   coverage::SourceRules rules(options);
@@ -70,7 +84,7 @@ void read_patterns(Bytes input) {
 }
 
 Seeds pattern_seeds() {
-  return {
+  return {seed_of("1.5,0x20"), seed_of("\xc3\xa9.elf@0x8000"),
       seed_of("\xef\xbb\xbf# ours\r\nlib/*.c:5-9 # why\r\n\"b c.h\":7\nC:\\src\\[a-z].c\n/src/\n")};
 }
 

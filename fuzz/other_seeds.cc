@@ -151,11 +151,17 @@ Seeds powervr_log_seeds() {
     }
     seeds.push_back(lone_file("", log));
   }
+  std::string utf16 = "\xff\xfe";
+  for (const std::string& line : ring_after(1).printed(812)) {
+    for (const char letter : "\x1b[32m" + line + "\r\n") utf16 += {letter, 0};
+  }
+  seeds.push_back(lone_file("", utf16));
   return seeds;
 }
 
 Seeds powervr_ring_seeds() {
   return {lone_file("", ring_after(2).image()),
+          lone_file("protocol ttrace", test::ttrace_stream(test::TtraceDriver().kick(1, 0, 0))),
           lone_file("protocol ttrace\nset PID 7", ring_after(30).image())};
 }
 

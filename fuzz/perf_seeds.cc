@@ -105,6 +105,11 @@ Seeds perf_directory_seeds() {
   kernel.at(500, 0, 7, 7).text_poke(kKernelText + 1, Seed{0x90}, Seed{0xcc});
   const Seed kcore = ElfSeed{EM_X86_64, {kKernelText, Seed(32, 0x90)}, 64}.bytes();
 
+  constexpr uint32_t kLost = 2;
+  constexpr uint32_t kKsymbol = 17;
+  kernel.record(kKsymbol, 0, Packed().u64(kKernelText + 0x20000).u32(64).u16(1).u16(0).text("bpf"));
+  kernel.record(kLost, 0, Packed().u64(1).u64(3));
+
   PerfWriter jit = pt_recording();
   jit.at(60, 0, 7, 7).mmap(0x7000'0000, 0x1000, 0, "/jit/jit-7.dump");
   jit.at(70, 0, 9, 9).mmap(0x400000, 0x1000, 0, "//anon");
@@ -113,6 +118,7 @@ Seeds perf_directory_seeds() {
               .add("kcore_dir/kcore", kcore)
               .add("kcore_dir/kallsyms", "ffffffff81000000 T _text\nffffffff81000010 t f\t[m]\n")
               .pack(),
+          Archive{"elf vmlinux"}.add("data", kernel.file()).add("vmlinux", kcore).pack(),
           Archive()
               .add("data", jit.file())
               .add("jit-7.dump", jitdump())

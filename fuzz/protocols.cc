@@ -5,8 +5,10 @@
 #include "encoders/bts_encoder.h"
 #include "encoders/etm3_encoder.h"
 #include "encoders/etm4_encoder.h"
+#include "encoders/etm4_writer.h"
 #include "encoders/itm_encoder.h"
 #include "encoders/pt_encoder.h"
+#include "encoders/pt_packets.h"
 #include "encoders/stm_encoder.h"
 #include "encoders/ttrace_writer.h"
 #include "programs.h"
@@ -100,6 +102,15 @@ Samples etm4_samples(bool ete) {
   add(ArmCode::kInterworking, {.return_stack = true, .context_ids = true, .implied_targets = true});
   add(ArmCode::kT32, {.branch_broadcast = true, .conditionals = !ete});
   if (!ete) add(ArmCode::kMProfile, {.m_profile = true});
+
+  const uint64_t start = arm_path(ArmCode::kA64).front().address;
+  test::Etm4Writer rare;
+  rare.sync({.in_transaction = ete}).trace_on().address(start, {}).q(2, start + 8);
+  rare.q(1).address(start).overflow().sync().address(start, {}).discard().address(start);
+  if (ete) rare.source_address(start + 4).address(start).raw({0x0a}).atoms("E").raw({0x0b});
+  samples.push_back(samples.front());
+  samples.back().settings["TRCIDR0"] = std::to_string(0x2801'8ea1);  // with Q elements
+  samples.back().trace = rare.bytes();
   return samples;
 }
 
@@ -152,7 +163,14 @@ Samples pt_samples() {
     overflowing.add(step);
   }
   overflowing.stop();
+  const uint64_t start = x86_path().front().address;
+  test::PtPackets rare;
+  rare.psb().mode_exec(64).pip(0xa000).vmcs(0xb000).psbend().pge(start).mode_tsx(true).fup(start);
+  rare.mwait(1, 0).pwre(1, 0).exstop(true).fup(start).pwrx(1, 1, 1).ptw(7, 4, true).fup(start);
+  rare.bbp(1, 8).bip(0, 5).bep(true).fup(start).evd(0, 9).cfe(1, 14, true).fup(start).tip(start);
+  rare.mode_tsx(false, true).fup(start).tip(start).trig(1, 2).mnt(3).pip(0xc000).pgd().stop();
   return {
+      {kX86Program, {{"ADDR0_A", std::to_string(start)}, {"ADDR0_B", std::to_string(start + 8)}}, rare.bytes()},
       {kX86Program, {}, trace({.untraced_from = x86_program().kernel()})},
       {kX86Program, clocks, trace({.tsc = true, .mtc = true, .cyc = true})},
       {kX86Program, {}, trace({.return_compression = false, .long_tnt = true, .padding = true})},

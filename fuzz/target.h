@@ -33,6 +33,7 @@ std::vector<Target> protocol_targets();
 std::vector<Target> container_targets();
 std::vector<Target> code_targets();
 std::vector<Target> stub_targets();
+std::vector<Target> doctor_targets();
 std::vector<Target> all_targets();
 
 // The message with which the target refused `input`; empty if it took it.

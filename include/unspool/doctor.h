@@ -77,6 +77,7 @@ struct ImageFinding {
   Confidence address_confidence = Confidence::kNone;
   std::optional<Disagreement> first_disagreement;
   std::optional<CodeShift> shift;
+  bool foreign = false;  // it is built for another kind of processor
 };
 
 // Faults with one cause.
@@ -101,6 +102,7 @@ struct Prescription {
   uint64_t instructions = 0;
   uint64_t messages = 0;  // and events, data accesses and sampled instructions
   uint64_t faults = 0;
+  Confidence confidence = Confidence::kNone;  // the least of what it rests on
 };
 
 struct Diagnosis {
@@ -108,7 +110,7 @@ struct Diagnosis {
   std::string kind;  // as Capture::kind; empty if it is no trace that is known
   uint64_t trace_bytes = 0;
   bool sampled = false;                       // only a part of it was decoded
-  Confidence confidence = Confidence::kNone;  // the least of what the commands rest on
+  Confidence confidence = Confidence::kNone;  // the least of the commands'
 
   // For bare bytes.
   std::string framing;
@@ -120,6 +122,8 @@ struct Diagnosis {
   std::vector<Problem> problems;       // what to change
   std::vector<Prescription> commands;  // the main one first; several if protocols are mixed
   std::vector<std::string> files;      // all that were read
+  // Where those list only packets since the code is not what ran: commands that follow it anyway.
+  std::vector<Prescription> regardless;
 };
 
 // `options` are hints: what the trace contradicts is put right. A selection of times or of

@@ -40,6 +40,7 @@ Json of(const ImageFinding& image) {
                  {"verdict", name(image.verdict)},
                  {"instructions", image.instructions},
                  {"contradictions", image.contradictions}};
+  if (image.foreign) result["foreign"] = true;
   if (image.load_address) {
     result["load_address"] = address(*image.load_address);
     result["load_address_confidence"] = name(image.address_confidence);
@@ -79,7 +80,8 @@ Json of(const Prescription& command) {
           {"sources", command.sources},
           {"instructions", command.instructions},
           {"messages", command.messages},
-          {"faults", command.faults}};
+          {"faults", command.faults},
+          {"confidence", name(command.confidence)}};
 }
 
 template <typename T>
@@ -109,6 +111,7 @@ void write_diagnosis_json(const Diagnosis& diagnosis, Sink& sink) {
   document["losses"] = all(diagnosis.losses);
   document["problems"] = all(diagnosis.problems);
   document["commands"] = all(diagnosis.commands);
+  document["regardless"] = all(diagnosis.regardless);
   if (!diagnosis.commands.empty())
     document["command"] = shell_line(diagnosis.commands.front().arguments);
   sink.write(document.dump(2, ' ', true, nlohmann::json::error_handler_t::replace) + "\n");

@@ -89,7 +89,7 @@ class DiagnosisText {
       case ImageVerdict::kOtherBuild:
         return "a different build: " + (image.contradictions != 0 ? tally : "by its build ID");
       default:
-        return "does not match: " + tally;
+        return "does not match: " + (image.foreign ? "it is for another kind of processor" : tally);
     }
   }
 
@@ -168,27 +168,31 @@ class DiagnosisText {
     write_rest(problems.size(), "more problem");
   }
 
+  [[nodiscard]] std::string introduction(const Prescription& command) const {
+    const bool doubtful = command.confidence == Confidence::kAmbiguous;
+    const std::string subject = doubtful ? "The best guess, which is not certain," : "This command";
+    if (command.packets_only)
+      return subject + " lists the packets (for instructions, ask again with the code that ran):";
+    const std::string result =
+        fmt::format("gave {} and {}:",
+                    command.instructions != 0 ? counted(command.instructions, "instruction")
+                                              : counted(command.messages, "message"),
+                    counted(command.faults, "fault"));
+    return subject + " " + result;
+  }
+
   // The main one comes last, where the eye and `tail -1` find it.
   void write_commands() {
     const std::vector<Prescription>& commands = diagnosis_.commands;
     if (commands.empty()) return;
+    if (!diagnosis_.regardless.empty())
+      heading("To follow the wrong code regardless, which lists instructions that did not run:");
+    for (const Prescription& each : diagnosis_.regardless) line(shell_line(each.arguments));
     if (commands.size() > 1) heading("For the other sources:");
     for (const Prescription& other : std::span(commands).subspan(1))
       line(shell_line(other.arguments));
     const Prescription& main = commands.front();
-    const std::string result = main.instructions != 0 ? counted(main.instructions, "instruction")
-                                                      : counted(main.messages, "message");
-    const auto is_in_doubt = [&](const StreamFinding& stream) {
-      return stream.confidence == Confidence::kAmbiguous &&
-             stream.protocol == main.options.protocol;
-    };
-    const bool doubtful = std::ranges::any_of(diagnosis_.streams, is_in_doubt) ||
-                          std::ranges::count(diagnosis_.images, Confidence::kAmbiguous,
-                                             &ImageFinding::address_confidence) != 0;
-    heading(fmt::format(
-        "{} {}:", doubtful ? "The best guess, which is not certain," : "This command",
-        main.packets_only ? "lists the packets (for instructions, ask again with the code that ran)"
-                          : fmt::format("gave {} and {}", result, counted(main.faults, "fault"))));
+    heading(introduction(main));
     line(shell_line(main.arguments));
   }
 

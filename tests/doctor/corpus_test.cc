@@ -98,6 +98,15 @@ TEST(DoctorCorpus, LargeWorkloadsWithOtherCode) {
     EXPECT_FALSE(other.images.at(0).load_address);
     EXPECT_TRUE(other.commands.at(0).packets_only);
 
+    // The right code as a dump, at a wrong address; and the code of the other machine.
+    const std::string dump = dir.write("dump", read_file(workload.elf()).substr(64));
+    const Diagnosis misplaced = diagnose(trace, {.raws = {{dump, 0x400000}}});
+    EXPECT_EQ(misplaced.images.at(0).verdict, ImageVerdict::kWrong) << text_of(misplaced);
+    EXPECT_EQ(misplaced.images.at(0).shift.value_or(CodeShift()).bytes, 64);
+    EXPECT_TRUE(misplaced.commands.at(0).packets_only);
+    const Workload foreign{"zstd", workload.machine == "aarch64" ? "x86_64" : "aarch64"};
+    EXPECT_TRUE(diagnose(trace, {.elfs = {{foreign.elf()}}}).images.at(0).foreign);
+
     // The busiest conditional branch that is mostly not taken becomes an unconditional one.
     const Capture right = Capture::open(trace, moved.commands.at(0).options);
     const bool arm = workload.machine == "aarch64";
@@ -120,6 +129,36 @@ TEST(DoctorCorpus, LargeWorkloadsWithOtherCode) {
                     : std::ranges::count(image.first_disagreement->way, function) == 1)
         << function << text_of(patched);
   }
+}
+
+// Wrong code lasts a few branches after each sync point, and these have only a few.
+TEST(DoctorCorpus, LargeShortTracesWithOtherCodeAreNeverTrusted) {
+  NEEDS_CORPUS();
+  for (const Workload& workload :
+       {Workload{"lua", "aarch64", "trace.bin"}, Workload{"lua", "x86_64", "timed.pt"}}) {
+    const std::string bytes = workload.bytes();
+    const TempDir dir;
+    for (size_t i = 0; i < 6; ++i) {
+      const std::string trace =
+          dir.write("bytes", bytes.substr(i << 20, i == 0 ? 64 : 80'000 >> i));
+      const Diagnosis diagnosis =
+          diagnose(trace, {.elfs = {{Workload{"sqlite", workload.machine}.elf()}}});
+      SCOPED_TRACE(text_of(diagnosis));
+      EXPECT_FALSE(diagnosis.images.empty() ? std::nullopt : diagnosis.images[0].load_address);
+      for (const Prescription& command : diagnosis.commands)
+        EXPECT_TRUE(command.packets_only || command.confidence == Confidence::kAmbiguous);
+    }
+  }
+}
+
+TEST(DoctorCorpus, LargeSeamOfARingIsNotPutDownToASetting) {
+  NEEDS_CORPUS();
+  const Workload workload{"lua", "aarch64", "trace.bin"};
+  const std::string part = workload.bytes().substr(1 << 20, 40'000);
+  const TempDir dir;
+  const std::string ring = dir.write("ring", part.substr(16'000) + part.substr(0, 16'000));
+  const Diagnosis diagnosis = diagnose(ring, {.elfs = {{workload.elf()}}});
+  EXPECT_TRUE(diagnosis.commands.at(0).options.settings.empty()) << text_of(diagnosis);
 }
 
 // Without the names of sources and images, which bare bytes do not have.
@@ -184,9 +223,19 @@ std::vector<ImageOption> dumps_of(const Capture& snapshot) {
   return dumps;
 }
 
-// The protocol of each trace ID is the snapshot's, and so is each one's list of ranges.
-bool is_right(const Diagnosis& diagnosis, const Capture& snapshot, const fs::path& expected) {
-  bool right = !diagnosis.commands.empty();
+bool is_contradicted(const Capture& snapshot) {
+  return std::ranges::any_of(snapshot.count().account.losses,
+                             [](const Loss& loss) { return is_mismatch(loss.first.cause); });
+}
+
+// The protocol of each trace ID is the snapshot's, and its ranges are the reference's. With a dump
+// that the trace contradicts, the command to follow it regardless gives what the snapshot gives.
+bool is_right(const Diagnosis& diagnosis, const Capture& snapshot, const fs::path& folder) {
+  const fs::path expected = folder / "expected";
+  const bool contradicted = is_contradicted(snapshot);
+  const std::vector<Prescription>& commands =
+      contradicted ? diagnosis.regardless : diagnosis.commands;
+  bool right = !commands.empty();
   for (const Prescription& command : diagnosis.commands) {
     if (command.instructions == 0) right &= run_command(command, ">/dev/null").status == 0;
   }
@@ -201,15 +250,21 @@ bool is_right(const Diagnosis& diagnosis, const Capture& snapshot, const fs::pat
     if (!fs::exists(ranges)) continue;
     const std::string name =
         framed ? fmt::format("{}_{:#04x}", source.protocol, *source.trace_id) : source.protocol;
-    const auto command = std::ranges::find_if(diagnosis.commands, [&](const Prescription& each) {
+    const auto command = std::ranges::find_if(commands, [&](const Prescription& each) {
       return std::ranges::count(each.sources, name) != 0;
     });
-    if (command == diagnosis.commands.end()) return false;
+    if (command == commands.end()) return false;
     const bool choose = framed && !command->options.selection.trace_id;
-    right &= read_file(ranges) ==
-             run_command(*command, choose ? fmt::format("-f ranges --trace-id {}", *source.trace_id)
+    const std::string wanted =
+        contradicted ? run_unspool({"decode", folder, "-f", "ranges", "--buffer", source.buffer,
+                                    "--trace-id", std::to_string(source.trace_id.value_or(0))})
+                           .out
+                     : read_file(ranges);
+    right &= !wanted.empty() &&
+             wanted == run_command(*command,
+                                   choose ? fmt::format("-f ranges --trace-id {}", *source.trace_id)
                                           : "-f ranges")
-                 .out;
+                           .out;
   }
   return right;
 }
@@ -218,6 +273,7 @@ TEST(DoctorCorpus, LargeCoreSightBuffers) {
   NEEDS_CORPUS();
   size_t buffers = 0;
   std::set<std::string> missed;
+  std::set<std::string> contradicted;
   for (const auto& entry : fs::directory_iterator(corpus() / "coresight")) {
     const fs::path& folder = entry.path();
     if (!fs::exists(folder / "snapshot.ini")) continue;
@@ -230,20 +286,21 @@ TEST(DoctorCorpus, LargeCoreSightBuffers) {
       const Capture snapshot = Capture::open(folder, {.selection = {.buffer = buffer}});
       const Diagnosis diagnosis = diagnose(file, {.raws = dumps_of(snapshot)});
       SCOPED_TRACE(text_of(diagnosis));
-      // One capture is there twice, once under the wrong protocol. Its dump is of another kernel,
-      // so no instruction of the reference's is right, and the diagnosis is to say that.
-      if (folder.filename() == "juno_r1_1" || folder.filename() == "infrastructure") {
+      if (is_contradicted(snapshot)) {
+        contradicted.insert(folder.filename());
         EXPECT_EQ(diagnosis.images.at(0).verdict, ImageVerdict::kWrong);
-        EXPECT_EQ(diagnosis.commands.at(0).options.protocol, "etm4");
         EXPECT_TRUE(diagnosis.commands.at(0).packets_only);
-        EXPECT_EQ(run_command(diagnosis.commands.at(0), ">/dev/null").status, 0);
-      } else if (!is_right(diagnosis, snapshot, folder / "expected")) {
+      }
+      if (!is_right(diagnosis, snapshot, folder)) {
         missed.insert(folder.filename());
         EXPECT_LE(diagnosis.confidence, Confidence::kAmbiguous);
       }
     }
   }
   EXPECT_GE(buffers, 18U);
+  // One capture is there twice, with the dump of another build of its kernel. The second is
+  // labelled as ETE, which it is not, and so counts as missed.
+  EXPECT_EQ(contradicted, (std::set<std::string>{"infrastructure", "juno_r1_1"}));
   EXPECT_LE(10 * missed.size(), buffers) << testing::PrintToString(missed);
 }
 
@@ -258,6 +315,8 @@ TEST(DoctorCorpus, SnapshotsWithMissingOrWrongDumps) {
   EXPECT_EQ(wrong.images.at(0).verdict, ImageVerdict::kWrong);
   EXPECT_TRUE(wrong.images.at(0).first_disagreement);
   EXPECT_EQ(wrong.commands.at(0).instructions, 0U) << text_of(wrong);
+  EXPECT_EQ(run_command(wrong.regardless.at(0)).status, 0);
+  EXPECT_NE(text_of(wrong).find("instructions that did not run"), std::string::npos);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "encoders/etm4_encoder.h"
 #include "encoders/frames.h"
 #include "encoders/pt_encoder.h"
+#include "encoders/pt_packets.h"
 #include "support/paths.h"
 #include "support/qemu.h"
 #include "support/recording.h"
@@ -311,6 +312,35 @@ TEST(Doctor, PutsWrongHintsRight) {
     EXPECT_TRUE(has(doctor.out, std::string(hint) + " does not fit")) << doctor.out;
   EXPECT_EQ(run_line(lines(doctor.out).back(), "--strict -f ranges").status, 0);
   EXPECT_EQ(run_unspool({"doctor", sample("trace.bin"), "--protocol", "etm9"}).status, 2);
+}
+
+TEST(Doctor, KnowsAHexDumpOfTraceForText) {
+  const TempDir dir;
+  for (const char* form : {"-tx4", "-tx1z"}) {
+    const std::string dump = dir.write("dump", output_of({"od", "-An", form, sample("trace.bin")}));
+    const Diagnosis diagnosis = diagnose(dump, {.elfs = {{sample("queens")}}});
+    EXPECT_LE(diagnosis.confidence, Confidence::kAmbiguous) << text_of(diagnosis);
+    EXPECT_TRUE(has(text_of(diagnosis), "turn it into bytes")) << text_of(diagnosis);
+  }
+  std::string list;
+  for (const uint64_t address : addresses(Capture::open(sample(""))))
+    list += fmt::format("{:x}\n", address);
+  EXPECT_EQ(diagnose(dir.write("list", list), {.elfs = {{sample("queens")}}}).confidence,
+            Confidence::kCertain);
+}
+
+TEST(Doctor, AProgramForAnotherProcessorIsNotUsedHoweverShortTheTrace) {
+  const TempDir dir;
+  const uint64_t entry = addresses(Capture::open(sample(""))).at(0);
+  PtPackets trace = PtPackets().psb().mode_exec(64).psbend();
+  for (uint64_t at = entry; at < entry + 3; ++at) trace.pge(at).tnt("n").pgd();
+  const std::string file = dir.write("bytes", trace.bytes());
+  const Diagnosis diagnosis = diagnose(file, {.elfs = {{sample("queens")}}});
+  EXPECT_TRUE(diagnosis.images.at(0).foreign) << text_of(diagnosis);
+  EXPECT_EQ(diagnosis.images.at(0).verdict, ImageVerdict::kWrong);
+  const Finished decode = run_unspool({"decode", file, "--elf", sample("queens"), "-f", "ranges"});
+  EXPECT_EQ(decode.out, "");
+  EXPECT_TRUE(has(decode.err, "another kind of processor")) << decode.err;
 }
 
 TEST(Doctor, SaysWhereTraceWasLost) {

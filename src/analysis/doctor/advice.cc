@@ -2,7 +2,6 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -39,6 +38,7 @@ void advise_on_hints(const OpenOptions& given, Diagnosis& diagnosis) {
 }
 
 void advise_on_streams(Diagnosis& diagnosis) {
+  constexpr size_t kMostRealIds = 16;
   std::vector<uint8_t> unknown;
   bool open = false;
   bool unconfirmed = false;
@@ -49,7 +49,15 @@ void advise_on_streams(Diagnosis& diagnosis) {
     open = true;
     unconfirmed |= !stream.confirmed_by_code;
   }
-  if (!unknown.empty()) {
+  if (unknown.size() > kMostRealIds) {
+    diagnosis.problems.push_back(
+        {diagnosis.input,
+         fmt::format(
+             "a part of it is not whole frames: that gives {} trace IDs which fit no protocol",
+             unknown.size()),
+         "unless that part is stale memory, bytes were lost or added: read the buffer again, and "
+         "copy it as binary"});
+  } else if (!unknown.empty()) {
     diagnosis.problems.push_back(
         {diagnosis.input, fmt::format("no protocol fits the bytes of {}", trace_ids(unknown)),
          "unless they are stale memory, record for longer or with a shorter synchronisation "
@@ -78,7 +86,8 @@ void advise_on_image(const ImageFinding& image, bool lacks_code, std::vector<Pro
                  "supply the exact file that ran, or a dump of its memory, or record again with "
                  "this one");
     case ImageVerdict::kWrong:
-      return add("is not the code that ran at these addresses",
+      return add(image.foreign ? "is built for another kind of processor"
+                               : "is not the code that ran at these addresses",
                  "supply the exact code that ran, at the address it ran from");
     case ImageVerdict::kDisputed:
       return add(
@@ -88,7 +97,8 @@ void advise_on_image(const ImageFinding& image, bool lacks_code, std::vector<Pro
     case ImageVerdict::kUnused:
       if (lacks_code) {
         add("is not where the trace went, and fits none of its addresses",
-            "check that it is the build that ran, and say where it was loaded with FILE@ADDRESS");
+            "check that it is the build that ran and that no later image covers it, and say where "
+            "it was loaded with FILE@ADDRESS");
       }
       return;
     case ImageVerdict::kMatches:
@@ -111,12 +121,13 @@ void advise_on_losses(Diagnosis& diagnosis) {
     if (!loss.image.empty() || is_mismatch(loss.cause) || !advised.insert(loss.cause).second)
       continue;
     const TracePlace& first = loss.places.front();
-    const bool lacks_code = loss.cause == FaultCause::kNoCode && loss.lowest_address;
-    diagnosis.problems.push_back({fmt::format("{}+{:#x}", first.file, first.offset),
-                                  lacks_code
-                                      ? fmt::format("there is no code for {:#x} to {:#x}",
-                                                    *loss.lowest_address, loss.highest_address)
-                                      : loss.explanation,
+    std::string cause = loss.explanation;
+    if (loss.cause == FaultCause::kNoCode && loss.lowest_address) {
+      cause = fmt::format("there is no code for {:#x}", *loss.lowest_address);
+      if (loss.highest_address != *loss.lowest_address)
+        cause += fmt::format(" to {:#x}", loss.highest_address);
+    }
+    diagnosis.problems.push_back({fmt::format("{}+{:#x}", first.file, first.offset), cause,
                                   std::string(remedy(loss.cause))});
   }
 }
@@ -135,7 +146,10 @@ void advise(const OpenOptions& given, Diagnosis& diagnosis) {
   const auto is_unconfirmed = [](const StreamFinding& stream) {
     return !stream.confirmed_by_code && !stream.undecided.empty();
   };
-  if (std::ranges::count(diagnosis.images, ImageVerdict::kWrong, &ImageFinding::verdict) != 0 &&
+  const auto is_unexplained = [](const ImageFinding& image) {
+    return image.verdict == ImageVerdict::kWrong && !image.foreign && !image.shift;
+  };
+  if (std::ranges::any_of(diagnosis.images, is_unexplained) &&
       std::ranges::any_of(diagnosis.streams, is_unconfirmed)) {
     diagnosis.problems.push_back(
         {diagnosis.input, "no setting that was tried makes the trace agree with the code",

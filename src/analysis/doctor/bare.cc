@@ -191,7 +191,9 @@ StreamFinding finding_of(const Candidate& candidate, const Group& group) {
                         .settings = guess.settings,
                         .confirmed_by_code = reading.confirmed_by_code(),
                         .undecided = best.undecided};
-  bool in_doubt = finding.confirmed_by_code && !best.undecided.empty();
+  // A few packets can be made to fit the wrong code by some setting.
+  const bool contrived = !finding.confirmed_by_code && !guess.settings.empty();
+  bool in_doubt = reading.followed != 0 && (contrived || !best.undecided.empty());
   for (const Contender& rival : candidate.contenders) {
     // The cores of one chip have one kind of trace unit, so any of them can rule a rival out.
     const auto admits = [&](const Candidate* each) {

@@ -1,8 +1,12 @@
 #include "unspool/doctor.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <filesystem>
+#include <map>
 
 #include "analysis/doctor/advice.h"
 #include "analysis/doctor/bare.h"
@@ -54,6 +58,44 @@ bool has_packets(const std::shared_ptr<CaptureData>& data) {
   return false;
 }
 
+std::string_view first_text(const Input& input) {
+  return as_text(input.contents.part(0, 4096).bytes());
+}
+
+Problem no_protocol_fits(const Input& input) {
+  const auto is_text = [](unsigned char letter) {
+    return absl::ascii_isprint(letter) || absl::ascii_isspace(letter);
+  };
+  if (std::ranges::all_of(first_text(input), is_text)) {
+    return {input.path, "is text, and of no format that is known",
+            "if it is a dump of trace in hex, turn it into bytes first, as `xxd -r` does"};
+  }
+  return {input.path, "no protocol fits these bytes, with or without CoreSight frames",
+          "if they are trace, record enough to hold a sync point or shorten the synchronisation "
+          "period, and check the port's width, clock or baud rate, and the order of the bytes"};
+}
+
+// Nothing but the code tells a list of addresses from any other list of numbers.
+bool may_be_other_numbers(const Input& input, const Observations& seen) {
+  if (input.is_directory ||
+      first_text(input).find_first_not_of("0123456789abcdefxABCDEFX:, \t\r\n") != std::string::npos)
+    return false;
+  uint64_t without_code = 0;
+  for (const LossFinding& loss : seen.losses)
+    without_code += loss.cause == FaultCause::kNoCode ? loss.bytes : 0;
+  return seen.instructions == 0 || 2 * without_code > input.contents.size();
+}
+
+// Wrong code can lose its way before it is contradicted, and a short trace gives it no more tries.
+bool is_doubtful(const Observations& seen) {
+  uint64_t ranges = 0;
+  for (const ImageRecord& image : seen.images) ranges += image.ranges;
+  return std::ranges::any_of(seen.images, [&](const ImageRecord& image) {
+    const bool lost_early = image.astray && ranges < Agreement::kLeastRangesPerMismatch;
+    return image.ranges != 0 && (lost_early || !image.mostly_agrees());
+  });
+}
+
 class Examination {
  public:
   Examination(const std::string& name, OpenOptions options)
@@ -85,16 +127,10 @@ class Examination {
 
  private:
   void examine_container() {
-    diagnosis_.confidence = Confidence::kCertain;
     locate_images({&options_, 1});
     const Diagnosis before = diagnosis_;
-    examine(options_);
-    const auto is_wrong = [](const ImageFinding& image) {
-      return image.verdict == ImageVerdict::kWrong;
-    };
-    if (diagnosis_.commands.empty() || diagnosis_.commands.front().packets_only ||
-        std::ranges::none_of(diagnosis_.images, is_wrong))
-      return;
+    const bool follows_wrong_code = examine(options_);
+    if (!follows_wrong_code || std::ranges::any_of(options_.settings, is_about_checking)) return;
     // Not every container leaves a wrong image out unasked.
     options_.settings.emplace(kCheckImages, "1");
     try {
@@ -109,12 +145,7 @@ class Examination {
   void examine_bare() {
     if (const std::optional<Problem> problem = not_a_trace(input_)) throw Error(*problem);
     BarePlan plan = plan_bare(input_, options_);
-    if (plan.ways.empty()) {
-      throw Error({diagnosis_.input,
-                   "no protocol fits these bytes, with or without CoreSight frames",
-                   "if they are trace, record enough to hold a sync point or shorten the "
-                   "synchronisation period, and check the port's width, clock or baud rate"});
-    }
+    if (plan.ways.empty()) throw Error(no_protocol_fits(input_));
     std::vector<OpenOptions> ways = plan.ways;
     ways.insert(ways.end(), plan.other_ways.begin(), plan.other_ways.end());
     std::erase_if(ways, [](const auto& way) { return !guesswork_for(way.protocol)->follows_code; });
@@ -126,15 +157,7 @@ class Examination {
     diagnosis_.framing = coresight::name(plan.layout.framing);
     diagnosis_.first_frame = plan.layout.skip;
     diagnosis_.streams = plan.streams;
-    diagnosis_.confidence = Confidence::kCertain;
-    for (const StreamFinding& stream : plan.streams) {
-      if (!stream.protocol.empty()) doubt(stream.confidence);
-    }
     for (const OpenOptions& way : plan.ways) examine(way);
-  }
-
-  void doubt(Confidence confidence) {
-    diagnosis_.confidence = std::min(diagnosis_.confidence, confidence);
   }
 
   // Moves the ELF files of `options_` to where any of `ways` shows them to be. True if one moved.
@@ -153,7 +176,34 @@ class Examination {
     return !addresses_.empty();
   }
 
-  void examine(const OpenOptions& way) {
+  [[nodiscard]] Confidence confidence_in(const OpenOptions& way, const Observations& seen) const {
+    Confidence least = Confidence::kCertain;
+    for (const StreamFinding& stream : diagnosis_.streams) {
+      if (stream.protocol == way.protocol) least = std::min(least, stream.confidence);
+    }
+    for (const auto& [index, found] : addresses_) least = std::min(least, found.confidence);
+    return is_doubtful(seen) || may_be_other_numbers(input_, seen) ? Confidence::kAmbiguous : least;
+  }
+
+  [[nodiscard]] Prescription prescription(const OpenOptions& way, const Capture& capture,
+                                          const Observations& seen) const {
+    Prescription command{.options = way,
+                         .instructions = seen.instructions,
+                         .messages = seen.messages,
+                         .faults = seen.faults,
+                         .confidence = confidence_in(way, seen)};
+    // Events among instructions that could not be followed are not what the trace is for.
+    command.packets_only =
+        seen.instructions == 0 && (seen.messages == 0 || !seen.without_code.empty());
+    command.options.stop = nullptr;
+    command.arguments =
+        arguments_for(command.packets_only ? "packets" : "decode", diagnosis_.input, way);
+    for (const SourceInfo& source : capture.sources()) command.sources.push_back(source.name);
+    return command;
+  }
+
+  // True if `way` lists instructions from an image that the trace condemns.
+  bool examine(const OpenOptions& way) {
     const std::shared_ptr<CaptureData> data = subject_.open(way, kExaminedBytes);
     const Capture capture(data);
     diagnosis_.kind = capture.kind();
@@ -162,35 +212,35 @@ class Examination {
       diagnosis_.trace_bytes = capture.trace_bytes();
       diagnosis_.problems = data->problems;
     }
-    Observations seen = observe(data, kExaminedBytes);
-    if (subject_.is_cut(way, kExaminedBytes)) seen.sampled = true;
-    diagnosis_.sampled |= seen.sampled;
+    const Observations seen = observe(data, kExaminedBytes);
+    diagnosis_.sampled |= seen.sampled || subject_.is_cut(way, kExaminedBytes);
     diagnosis_.losses.insert(diagnosis_.losses.end(), seen.losses.begin(), seen.losses.end());
-    judge_images(way, seen);
-
-    Prescription command{.options = way,
-                         .instructions = seen.instructions,
-                         .messages = seen.messages,
-                         .faults = seen.faults};
-    // Events among instructions that could not be followed are not what the trace is for.
-    command.packets_only =
-        seen.instructions == 0 && (seen.messages == 0 || !seen.without_code.empty());
-    if (command.packets_only && (seen.without_code.empty() || !has_packets(data))) return;
-    command.options.stop = nullptr;
-    command.arguments =
-        arguments_for(command.packets_only ? "packets" : "decode", diagnosis_.input, way);
-    for (const SourceInfo& source : capture.sources()) command.sources.push_back(source.name);
-    diagnosis_.commands.push_back(std::move(command));
-  }
-
-  void judge_images(const OpenOptions& way, const Observations& checked) {
-    constexpr size_t kMostCompared = 8;
-    const bool rejected = std::ranges::any_of(checked.images, [](const ImageRecord& image) {
+    if (may_be_other_numbers(input_, seen)) {
+      diagnosis_.problems.push_back({diagnosis_.input,
+                                     "is taken for a list of addresses, but no code bears that out",
+                                     "give the code that ran; or, if it is a dump of trace in hex, "
+                                     "turn it into bytes first"});
+    }
+    const bool rejected = std::ranges::any_of(seen.images, [](const ImageRecord& image) {
       return image.needed && image.info.status == ImageStatus::kMismatched;
     });
-    const Observations seen =
-        rejected ? observe(subject_.open_unchecked(way, kExaminedBytes), kExaminedBytes) : checked;
+    const Observations unchecked =
+        rejected ? observe(subject_.open_unchecked(way, kExaminedBytes), kExaminedBytes) : seen;
+    judge_images(way, unchecked);
 
+    const Prescription command = prescription(way, capture, seen);
+    if (command.packets_only && (seen.without_code.empty() || !has_packets(data))) return false;
+    diagnosis_.commands.push_back(command);
+    if (command.packets_only && unchecked.instructions != 0 &&
+        std::ranges::none_of(unchecked.images, &ImageRecord::foreign))
+      diagnosis_.regardless.push_back(prescription(without_check(way), capture, unchecked));
+    return std::ranges::any_of(seen.images, [](const ImageRecord& image) {
+      return image.ranges != 0 && image.condemns();
+    });
+  }
+
+  void judge_images(const OpenOptions& way, const Observations& seen) {
+    constexpr size_t kMostCompared = 8;
     size_t compared = 0;
     diagnosis_.images.resize(std::max(diagnosis_.images.size(), seen.images.size()));
     for (uint32_t index = 0; index < seen.images.size(); ++index) {
@@ -216,13 +266,14 @@ class Examination {
       if (index >= diagnosis_.images.size()) continue;
       diagnosis_.images[index].load_address = found.address;
       diagnosis_.images[index].address_confidence = found.confidence;
-      doubt(found.confidence);
     }
     std::ranges::stable_sort(diagnosis_.losses, std::greater{}, &LossFinding::bytes);
     std::ranges::stable_sort(diagnosis_.commands, {}, [](const Prescription& command) {
       return std::pair(command.packets_only, command.instructions == 0);
     });
-    if (diagnosis_.commands.empty()) doubt(Confidence::kNone);
+    if (diagnosis_.commands.empty()) return;
+    diagnosis_.confidence =
+        std::ranges::min(diagnosis_.commands, {}, &Prescription::confidence).confidence;
   }
 
   OpenOptions options_;

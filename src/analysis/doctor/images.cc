@@ -15,14 +15,6 @@
 namespace unspool::doctor {
 namespace {
 
-// Other code is contradicted every few dozen ranges, and at one place for every few that it passes.
-bool mostly_agrees(const ImageRecord& image) {
-  constexpr uint64_t kRangesPerMismatch = 200;
-  constexpr uint64_t kPlacesPerPatch = 24;
-  return image.ranges >= kRangesPerMismatch * image.mismatches ||
-         image.passed.size() >= kPlacesPerPatch * image.failed.size();
-}
-
 // With the image taken away, the trace's own addresses in it come out as faults.
 std::vector<uint64_t> traced_addresses(const Subject& subject, OpenOptions options, uint32_t image,
                                        uint64_t most) {
@@ -37,17 +29,27 @@ std::vector<uint64_t> traced_addresses(const Subject& subject, OpenOptions optio
   return observe(capture, most).without_code;
 }
 
-Landmarks::Comparison compare_builds(const Subject& subject, const OpenOptions& options,
-                                     uint32_t image, std::optional<CodeShift>& named) {
+struct Kinship {
+  bool related = false;    // much of its code is what ran, if not in the same place
+  bool misplaced = false;  // all of that lay elsewhere by as much as a wrong address explains
+  std::optional<CodeShift> shift;
+};
+
+Kinship compare_builds(const Subject& subject, const OpenOptions& options, uint32_t image,
+                       const ImageRecord& record) {
+  constexpr int64_t kPageSize = 4096;
   const std::shared_ptr<CaptureData> capture = subject.open_unchecked(options, kSearchedBytes);
-  const Bytes bytes = capture->code.contents(image);
-  if (!as_text(bytes).starts_with("\177ELF")) return {};
-  const std::string path = capture->code.images()[image].path;
+  const std::string& path = record.info.path;
+  if (path.empty() || record.foreign) return {};
   const Buffer contents = Buffer::map(path);
-  const std::optional<Landmarks> landmarks = Landmarks::of(contents);
+  // Some images are made from a file, and are not the file itself.
+  if (contents.size() != capture->code.contents(image).size()) return {};
+  const bool dump = !ElfFile::open(contents);
+  const std::optional<Landmarks> landmarks =
+      dump ? Landmarks::of_dump(contents, record.isa) : Landmarks::of(contents);
   if (!landmarks) return {};
   CodeMap linked;
-  linked.map_elf(0, linked.add_image({path, path}, contents));
+  map_unmoved(path, contents, linked);
 
   // By way of the offset in the file, to the addresses that it was linked for.
   std::vector<MappingInfo> mappings;
@@ -69,15 +71,25 @@ Landmarks::Comparison compare_builds(const Subject& subject, const OpenOptions& 
   }
   std::ranges::sort(addresses);
   const Landmarks::Comparison comparison = landmarks->compare(addresses);
-  if (const std::optional<Landmarks::Shift>& shift = comparison.first_shift) {
-    const Places places(linked);
-    named = {shift->after ? places.name(0, *shift->after) : "", places.name(0, shift->from),
-             shift->bytes};
-  }
-  return comparison;
+  const std::optional<Landmarks::Shift>& shift = comparison.first_shift;
+  if (!shift) return {comparison.related};
+  const Places places(linked);
+  return {true, comparison.all_alike && !shift->after && (dump || shift->bytes % kPageSize == 0),
+          CodeShift{shift->after ? places.name(0, *shift->after) : "", places.name(0, shift->from),
+                    shift->bytes}};
 }
 
 }  // namespace
+
+bool is_about_checking(const std::pair<const std::string, std::string>& setting) {
+  return absl::EqualsIgnoreCase(setting.first, std::string(kCheckImages));
+}
+
+OpenOptions without_check(OpenOptions options) {
+  std::erase_if(options.settings, is_about_checking);
+  options.settings.emplace(kCheckImages, "0");
+  return options;
+}
 
 bool Subject::is_cut(const OpenOptions& options, uint64_t most) const {
   return bare_ && input_.contents.size() > most && !options.protocol.empty() &&
@@ -89,17 +101,13 @@ std::shared_ptr<CaptureData> Subject::open(const OpenOptions& options, uint64_t 
   return open_stored({input_.path, false, input_.contents.part(0, most)}, options);
 }
 
-std::shared_ptr<CaptureData> Subject::open_unchecked(OpenOptions options, uint64_t most) const {
-  const OpenOptions checked = options;
-  std::erase_if(options.settings, [](const auto& setting) {
-    return absl::EqualsIgnoreCase(setting.first, std::string(kCheckImages));
-  });
-  options.settings.emplace(kCheckImages, "0");
+std::shared_ptr<CaptureData> Subject::open_unchecked(const OpenOptions& options,
+                                                     uint64_t most) const {
   try {
-    return open(options, most);
+    return open(without_check(options), most);
   } catch (const Error&) {
     // A container that checks no images may refuse the setting.
-    return open(checked, most);
+    return open(options, most);
   }
 }
 
@@ -114,7 +122,7 @@ std::optional<LoadAddress> find_load_address(const Subject& subject, OpenOptions
     return observe(subject.open_unchecked(options, kSearchedBytes), kSearchedBytes / 4)
         .images[image];
   };
-  if (const ImageRecord given = record(); given.ranges != 0 && mostly_agrees(given))
+  if (const ImageRecord given = record(); given.ranges != 0 && given.mostly_agrees())
     return std::nullopt;
   const std::vector<uint64_t> addresses =
       traced_addresses(subject, options, image, kSearchedBytes / 4);
@@ -133,7 +141,7 @@ std::optional<LoadAddress> find_load_address(const Subject& subject, OpenOptions
     options.elfs[index].address = address;
     const ImageRecord tried = record();
     const size_t places = tried.passed.size();
-    if (places < kFewestPlaces || !mostly_agrees(tried)) continue;
+    if (places < kFewestPlaces || !tried.mostly_agrees()) continue;
     if (places >= kManyPlaces) return LoadAddress{address, Confidence::kCertain};
     const Confidence confidence = best ? Confidence::kAmbiguous : Confidence::kLikely;
     best = {places > most_places ? address : best->address, confidence};
@@ -152,14 +160,15 @@ ImageFinding judge_image(const Subject& subject, const OpenOptions& options,
   const ImageRecord& record = seen.images[image];
   ImageFinding finding{.name = record.info.name,
                        .instructions = record.instructions,
-                       .contradictions = record.mismatches};
+                       .contradictions = record.mismatches,
+                       .foreign = record.foreign};
   if (record.needed) {
     // With the check by samples off, only its build ID can have ruled it out.
     const bool absent = record.info.status == ImageStatus::kMissing;
     finding.verdict = absent ? ImageVerdict::kMissing : ImageVerdict::kOtherBuild;
     return finding;
   }
-  if (record.mismatches == 0) {
+  if (record.mismatches == 0 && !record.foreign) {
     finding.verdict = record.ranges != 0 ? ImageVerdict::kMatches : ImageVerdict::kUnused;
     return finding;
   }
@@ -168,15 +177,17 @@ ImageFinding judge_image(const Subject& subject, const OpenOptions& options,
   // Damage strikes anywhere, and once. A change in the code strikes whenever that code runs.
   const bool scattered = 4 * record.failed.size() > 3 * record.mismatches;
   const bool damaged = 2 * seen.bad_packets >= record.mismatches;
-  const bool related = compare && compare_builds(subject, options, image, finding.shift).related;
-  if (finding.shift) {
+  const Kinship kinship = compare ? compare_builds(subject, options, image, record) : Kinship();
+  finding.shift = kinship.shift;
+  if (record.foreign || kinship.misplaced) {
+    finding.verdict = ImageVerdict::kWrong;
+  } else if (kinship.shift) {
     finding.verdict = ImageVerdict::kOtherBuild;
-  } else if (related || mostly_agrees(record)) {
+  } else if (kinship.related || record.mostly_agrees()) {
     finding.verdict = scattered || damaged ? ImageVerdict::kDisputed : ImageVerdict::kOtherBuild;
   } else {
-    constexpr uint64_t kFewestMismatches = 4;
-    finding.verdict = damaged || record.mismatches < kFewestMismatches ? ImageVerdict::kDisputed
-                                                                       : ImageVerdict::kWrong;
+    finding.verdict =
+        record.condemns() && !damaged ? ImageVerdict::kWrong : ImageVerdict::kDisputed;
   }
   return finding;
 }

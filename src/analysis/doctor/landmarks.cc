@@ -6,9 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-
-#include "code/code_map.h"
-#include "code/elf_file.h"
+#include <utility>
 
 namespace unspool::doctor {
 namespace {
@@ -30,10 +28,11 @@ std::vector<ElfSegment> code_parts(const ElfFile& elf) {
   return parts;
 }
 
-void sweep(const CodeMap& code, uint64_t start, Bytes bytes, std::vector<uint64_t>& places) {
+void sweep(const CodeMap& code, uint64_t start, Bytes bytes, Isa isa,
+           std::vector<uint64_t>& places) {
   constexpr uint64_t kFunctionAlignment = 16;
   places.push_back(start);
-  Isa isa = code.isa(0, start);
+  if (const Isa marked = code.isa(0, start); marked != Isa::kUnknown) isa = marked;
   for (uint64_t at = 0; at < bytes.size() && is_walked(isa);) {
     const Instruction instruction = classify(isa, bytes.subspan(at), start + at);
     at += std::max<uint64_t>(instruction.size, 1);
@@ -52,18 +51,41 @@ void sweep(const CodeMap& code, uint64_t start, Bytes bytes, std::vector<uint64_
 
 }  // namespace
 
+void map_unmoved(const std::string& path, const Buffer& contents, CodeMap& code) {
+  const uint32_t image = code.add_image({path, path}, contents);
+  if (ElfFile::open(contents))
+    code.map_elf(0, image);
+  else
+    code.map(0, {0, contents.size(), 0, image});
+}
+
 std::optional<Landmarks> Landmarks::of(const Buffer& contents) {
   const std::optional<ElfFile> elf = ElfFile::open(contents);
   if (!elf || elf->segments().empty() || !is_walked(elf->isa())) return std::nullopt;
   CodeMap code;
-  code.map_elf(0, code.add_image({}, contents));
+  map_unmoved("", contents, code);
+  std::optional<Landmarks> result = of_parts(contents, code, code_parts(*elf), elf->isa());
+  if (!result) return std::nullopt;
+  result->lowest_segment_ = std::ranges::min(elf->segments(), {}, &ElfSegment::address).address;
+  result->position_independent_ = elf->type() == ET_DYN;
+  return result;
+}
 
+std::optional<Landmarks> Landmarks::of_dump(const Buffer& contents, Isa isa) {
+  CodeMap code;
+  map_unmoved("", contents, code);
+  const ElfSegment all{0, 0, contents.size(), true};
+  return of_parts(contents, code, {&all, 1}, isa);
+}
+
+std::optional<Landmarks> Landmarks::of_parts(const Buffer& contents, const CodeMap& code,
+                                             std::span<const ElfSegment> parts, Isa isa) {
   Landmarks result;
   std::vector<uint64_t>& places = result.places_;
   uint64_t size = 0;
-  for (const ElfSegment& part : code_parts(*elf)) {
+  for (const ElfSegment& part : parts) {
     const Bytes bytes = contents.part(part.offset, std::min(part.size, kMostCode - size)).bytes();
-    sweep(code, part.address, bytes, places);
+    sweep(code, part.address, bytes, isa, places);
     size += bytes.size();
   }
   std::ranges::sort(places);
@@ -72,12 +94,10 @@ std::optional<Landmarks> Landmarks::of(const Buffer& contents) {
   std::erase_if(places, [&](uint64_t place) { return code.bytes(0, place).empty(); });
   if (places.empty() || size == 0) return std::nullopt;
 
-  result.firmware_ = elf->machine() == EM_ARM;
-  const double alignment = result.firmware_ ? 2 : elf->isa() == Isa::kA64 ? 4 : 1;
+  result.firmware_ = isa == Isa::kA32 || isa == Isa::kT32;
+  const double alignment = result.firmware_ ? 2 : isa == Isa::kA64 ? 4 : 1;
   result.density_ =
       std::min(0.9, alignment * static_cast<double>(places.size()) / static_cast<double>(size));
-  result.lowest_segment_ = std::ranges::min(elf->segments(), {}, &ElfSegment::address).address;
-  result.position_independent_ = elf->type() == ET_DYN;
   return result;
 }
 
@@ -170,11 +190,14 @@ Landmarks::Comparison Landmarks::compare(std::span<const uint64_t> addresses) co
   Comparison result;
   size_t groups = 0;
   size_t explained = 0;
+  std::optional<int64_t> latest;
   for (size_t end = kGroup; end <= addresses.size(); end += kGroup / 2) {
     const std::optional<int64_t> bytes = shift_of(addresses.subspan(end - kGroup, kGroup));
     ++groups;
-    explained += bytes ? 1 : 0;
-    if (bytes.value_or(0) != 0 && !result.first_shift)
+    if (!bytes) continue;
+    ++explained;
+    result.all_alike &= std::exchange(latest, bytes).value_or(*bytes) == *bytes;
+    if (*bytes != 0 && !result.first_shift)
       result.first_shift = start_of_shift(addresses.first(end), *bytes);
   }
   result.related = explained != 0 && 4 * explained >= groups;

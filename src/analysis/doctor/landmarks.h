@@ -1,14 +1,17 @@
 // A trace gives few addresses, and nearly all are of one kind of place: after a branch, or at the
-// target of one. Laying them over an ELF file's places of that kind shows where the file was, with
+// target of one. Laying them over a file's places of that kind shows where the file was, with
 // no need to follow any code.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/buffer.h"
+#include "code/code_map.h"
+#include "code/elf_file.h"
 
 namespace unspool::doctor {
 
@@ -27,10 +30,13 @@ class Landmarks {
   struct Comparison {
     bool related = false;  // much of the code is the same, if not in the same place
     std::optional<Shift> first_shift;
+    bool all_alike = true;  // all that is the same has moved by as much
   };
 
   // Nothing unless it is a linked ELF file for a machine that is walked.
   static std::optional<Landmarks> of(const Buffer& contents);
+  // For memory that is taken to be all code, and to start at 0.
+  static std::optional<Landmarks> of_dump(const Buffer& contents, Isa isa);
 
   [[nodiscard]] uint64_t lowest_segment() const { return lowest_segment_; }
   [[nodiscard]] bool position_independent() const { return position_independent_; }
@@ -40,6 +46,9 @@ class Landmarks {
   [[nodiscard]] Comparison compare(std::span<const uint64_t> addresses) const;
 
  private:
+  static std::optional<Landmarks> of_parts(const Buffer& contents, const CodeMap& code,
+                                           std::span<const ElfSegment> parts, Isa isa);
+
   [[nodiscard]] bool has(uint64_t address) const;
   void add_slides(std::span<const uint64_t> addresses, uint64_t granule,
                   std::vector<Slide>& slides) const;
@@ -52,5 +61,8 @@ class Landmarks {
   bool position_independent_ = false;
   bool firmware_ = false;  // it can lie anywhere, and not only at a page
 };
+
+// As Landmarks takes it to lie: an ELF file where it was linked for, and a dump at 0.
+void map_unmoved(const std::string& path, const Buffer& contents, CodeMap& code);
 
 }  // namespace unspool::doctor

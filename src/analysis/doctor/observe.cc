@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <utility>
 
 #include "analysis/doctor/sample.h"
 #include "analysis/places.h"
@@ -24,12 +26,13 @@ bool is_about_code(FaultCause cause) { return cause == FaultCause::kNoCode || is
 class Observer {
  public:
   explicit Observer(const Capture& capture) : capture_(capture), places_(capture.code()) {
-    for (const ImageInfo& info : capture.code().images()) result_.images.push_back({info});
+    for (const ImageInfo& info : capture.code().images()) result_.images.emplace_back().info = info;
   }
 
   void add(const Batch& batch) {
     if (batch.source != source_) {
       source_ = batch.source;
+      witness_.skip();
       enter(capture_.sources()[batch.source].space);
     }
     for (const Element& element : batch.elements) {
@@ -88,11 +91,15 @@ class Observer {
     recent_[ranges_++ % recent_.size()] = range.start;
     if (range.start - mapping_.start >= mapping_.end - mapping_.start) {
       mapping_ = capture_.code().mapping(space_, range.start).value_or(MappingInfo());
-      if (mapping_.start == mapping_.end) return;
+      if (mapping_.start == mapping_.end) return witness_.range(nullptr);
     }
     ImageRecord& image = result_.images[mapping_.image];
     image.instructions += range.count;
-    ++image.ranges;
+    if (image.ranges == 0) {
+      image.isa = range.isa;
+      image.compare(CodeMap::of(capture_.code()).isa(space_, range.start), range.isa);
+    }
+    witness_.range(&image);
     uint64_t& seen = seen_[range.start % seen_.size()];
     if (std::exchange(seen, range.start) != range.start) note(image.passed, range.start);
   }
@@ -105,14 +112,16 @@ class Observer {
     result_.bad_packets += fault.cause == FaultCause::kBadPacket ? 1 : 0;
     if (!fault.has_address) return;
     if (fault.cause == FaultCause::kNoCode) return note(without_code_, fault.address);
-    // Code with an indirect branch where the trace had none shows as an unknown address.
-    if (!is_mismatch(fault.cause) && fault.cause != FaultCause::kUnknownAddress) return;
     const std::optional<MappingInfo> mapping = capture_.code().mapping(fault.space, fault.address);
     if (!mapping) return;
     ImageRecord& image = result_.images[mapping->image];
-    if (!image.first) image.first = disagreement(fault, offset);
+    // Code with an indirect branch where the trace had none shows as an unknown address.
+    const bool unknown = fault.cause == FaultCause::kUnknownAddress;
+    image.astray |= unknown || fault.cause == FaultCause::kReturnStackEmpty;
+    if (!image.first && (unknown || is_mismatch(fault.cause)))
+      image.first = disagreement(fault, offset);
     if (!is_mismatch(fault.cause)) return;
-    ++image.mismatches;
+    witness_.mismatch(&image);
     note(image.failed, fault.address);
   }
 
@@ -164,6 +173,7 @@ class Observer {
   const Capture& capture_;
   Places places_;
   Observations result_;
+  Witness witness_;
   uint64_t exceptions_ = 0;
   absl::flat_hash_set<uint64_t> without_code_;
   std::map<std::pair<FaultCause, std::string_view>, std::vector<TracePlace>> lost_at_;

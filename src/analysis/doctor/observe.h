@@ -1,29 +1,24 @@
 // Decodes a sample of a capture as any command would, and notes how that goes.
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
-
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "capture/agreement.h"
 #include "capture/capture_data.h"
 #include "unspool/doctor.h"
 
 namespace unspool::doctor {
 
-// What the trace did in one image.
-struct ImageRecord {
+// What the trace did in one image. Its places are addresses, up to a limit.
+struct ImageRecord : Agreement {
   ImageInfo info;
   uint64_t instructions = 0;
-  uint64_t ranges = 0;
-  uint64_t mismatches = 0;
-  bool needed = false;  // it has no contents, and the trace entered it
-  // Up to a limit: ranges' starts, and mismatches' addresses.
-  absl::flat_hash_set<uint64_t> passed;
-  absl::flat_hash_set<uint64_t> failed;
+  Isa isa = Isa::kUnknown;  // of its first range
+  bool needed = false;      // it has no contents, and the trace entered it
+  bool astray = false;      // the way through it was lost, which it may be to blame for
   std::optional<Disagreement> first;
 };
 

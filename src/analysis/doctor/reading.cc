@@ -104,6 +104,10 @@ int64_t Reading::score() const {
 bool Reading::beats(const Reading& other) const {
   if ((signs.likeness == Likeness::kNone) != (other.signs.likeness == Likeness::kNone))
     return signs.likeness != Likeness::kNone;
+  // What one bad packet loses is luck too: a guess that hides it but finds others explains nothing.
+  if (other.confirmed_by_code() && bad_packets > other.bad_packets &&
+      contradictions >= other.contradictions && 8 * other.followed >= 7 * followed)
+    return false;
   const auto scatter = [](uint64_t count, uint64_t cost) {
     return static_cast<int64_t>(std::sqrt(static_cast<double>(count)) * static_cast<double>(cost));
   };

@@ -3,18 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
+
+#include "protocol/registry.h"
 
 namespace unspool {
 
 std::optional<Guesswork> guesswork_for(std::string_view protocol) {
-  constexpr std::pair<std::string_view, Guesswork (*)()> kGuessworks[] = {
-      {"etm4", etm4_guesswork}, {"ete", ete_guesswork}, {"etm3", etm3_guesswork},
-      {"ptm", ptm_guesswork},   {"mtb", mtb_guesswork}, {"stm", stm_guesswork},
-      {"itm", itm_guesswork},   {"pt", pt_guesswork},   {"bts", bts_guesswork},
-  };
-  for (const auto& [name, make] : kGuessworks) {
-    if (name == protocol) return make();
+  for (const ProtocolType& type : protocol_types()) {
+    if (type.name == protocol && type.guesswork != nullptr) return type.guesswork();
   }
   return std::nullopt;
 }

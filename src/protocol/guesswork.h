@@ -56,18 +56,7 @@ struct Guesswork {
 // By ProtocolType::name. Nothing for a protocol that only comes in a container.
 [[nodiscard]] std::optional<Guesswork> guesswork_for(std::string_view protocol);
 
-// Each is defined in its protocol's folder.
-Guesswork etm4_guesswork();
-Guesswork ete_guesswork();
-Guesswork etm3_guesswork();
-Guesswork ptm_guesswork();
-Guesswork mtb_guesswork();
-Guesswork stm_guesswork();
-Guesswork itm_guesswork();
-Guesswork pt_guesswork();
-Guesswork bts_guesswork();
-
-// A Packet element, for them to ask about.
+// A Packet element, for a protocol's guesses to ask about.
 class ListedPacket {
  public:
   ListedPacket(const Batch& batch, const Packet& packet)

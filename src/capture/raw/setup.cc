@@ -6,11 +6,8 @@
 #include "capture/configure.h"
 #include "capture/frame_problems.h"
 #include "capture/raw/arm_profile.h"
-#include "protocol/bts/bts.h"
 #include "protocol/custom/custom.h"
-#include "protocol/etm4/etm4.h"
 #include "protocol/protocol.h"
-#include "protocol/pt/pt.h"
 
 namespace unspool::raw {
 
@@ -31,10 +28,12 @@ Settings make_settings(const std::string& file, const OpenOptions& options) {
 }
 
 std::string protocol_name(Bytes bytes, const OpenOptions& options) {
-  // A program that reads or writes PT can hold some.
-  const bool is_program = as_text(bytes).starts_with("\177ELF");
-  return options.protocol.empty() && !is_program && pt::has_psb_plus(bytes) ? "pt"
-                                                                            : options.protocol;
+  // A program that reads or writes trace can hold some.
+  if (!options.protocol.empty() || as_text(bytes).starts_with("\177ELF")) return options.protocol;
+  for (const ProtocolType& type : protocol_types()) {
+    if (type.recognises != nullptr && type.recognises(bytes)) return std::string(type.name);
+  }
+  return {};
 }
 
 Setup::Setup(const Input& input, const OpenOptions& options)
@@ -50,30 +49,28 @@ Setup::Setup(const Input& input, const OpenOptions& options)
     framing_ = Framing::kNone;
   }
 
-  Settings settings = make_settings(file_, options);
-  const bool is_bts = name_ == "bts";
-  if (is_bts && !settings.text("BITS"))
-    settings.set("BITS", bts::likely_bits(input.contents.bytes()));
-  protocol_ = type.make(settings, std::make_shared<Sideband>());
-  data_streams_ = name_ == "etm4" && etm4_has_data_stream(settings);
-  if (name_ == "pt" || is_bts) head_ = settings.number("HEAD").value_or(0);
-  if (head_ > input.contents.size()) {
-    throw Error({file_, fmt::format("HEAD is {:#x}, which is past the end", head_),
+  settings_ = make_settings(file_, options);
+  const uint64_t record =
+      type.ring_record != nullptr ? type.ring_record(input.contents.bytes(), settings_) : 0;
+  protocol_ = type.make(settings_, std::make_shared<Sideband>());
+  second_stream_ = type.second_stream;
+  if (record != 0) find_head(input.contents.size(), record);
+  refuse_unread(settings_, options, name_);
+  trial_ = std::make_unique<Trial>(protocol_);
+}
+
+void Setup::find_head(uint64_t size, uint64_t record) {
+  const std::optional<uint64_t> head = settings_.number("HEAD");
+  if (!head) return;
+  if (*head > size || *head % record != 0) {
+    throw Error({file_,
+                 fmt::format("HEAD is {:#x}, which is {}", *head,
+                             *head > size ? "past the end"
+                                          : fmt::format("not at a record of {} bytes", record)),
                  "give the offset in the file at which the processor would have written next"});
   }
-  if (is_bts && settings.text("HEAD")) {
-    // The processor wraps after the last whole record.
-    const uint64_t record_size = 3 * *settings.number("BITS") / 8;
-    ring_end_ = input.contents.size() / record_size * record_size;
-    if (head_ % record_size != 0) {
-      throw Error(
-          {file_,
-           fmt::format("HEAD is {:#x}, which is not at a record of {} bytes", head_, record_size),
-           "give the DS area's index minus its base"});
-    }
-  }
-  refuse_unread(settings, options, name_);
-  trial_ = std::make_unique<Trial>(protocol_);
+  head_ = *head;
+  ring_end_ = size / record * record;  // the processor wraps after the last whole record
 }
 
 // Nothing is guessed, since a trial means little with a decoder that may accept any bytes.
@@ -126,8 +123,8 @@ std::optional<Problem> Setup::skipped_start(const coresight::Layout& layout) con
 }
 
 std::optional<Problem> Setup::undecoded_stream(uint8_t id) const {
-  if (!data_streams_ || id % 2 == 0 || vouched_for(id)) return std::nullopt;
-  return etm4_data_stream(file_, id);
+  if (second_stream_ == nullptr || id % 2 == 0 || vouched_for(id)) return std::nullopt;
+  return second_stream_(settings_, file_, id);
 }
 
 Problem Setup::other_protocol(std::span<const uint8_t> ids) const {

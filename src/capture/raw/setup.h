@@ -47,12 +47,15 @@ class Setup {
   [[nodiscard]] Problem other_protocol(std::span<const uint8_t> ids) const;
 
  private:
+  void find_head(uint64_t size, uint64_t record);
+
   std::string file_;
   std::string name_;  // of the protocol
   bool coresight_ = false;
   std::optional<coresight::Framing> framing_;
   std::optional<uint32_t> chosen_id_;
-  bool data_streams_ = false;
+  Settings settings_;
+  decltype(ProtocolType::second_stream) second_stream_ = nullptr;
   uint64_t head_ = 0;
   uint64_t ring_end_ = UINT64_MAX;
   std::shared_ptr<const Protocol> protocol_;

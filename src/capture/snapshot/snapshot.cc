@@ -14,7 +14,6 @@
 #include "capture/snapshot/memory.h"
 #include "capture/snapshot/open_buffer.h"
 #include "protocol/coresight/layout.h"
-#include "protocol/etm4/etm4.h"
 #include "protocol/protocol.h"
 #include "protocol/registry.h"
 
@@ -116,14 +115,20 @@ class SourceMaker {
       if (!opened.raw) return;
       opened.frames ? check_trace_id(device, type, info) : check_sole_source(device, info);
       configure(source, device, settings, opened);
-      if (opened.frames && type.protocol == "etm4" && etm4_has_data_stream(settings)) {
-        claimed_.emplace(index, *info.trace_id + 1);
-        capture_.problems.push_back(etm4_data_stream(info.file, *info.trace_id + 1));
-      }
+      if (opened.frames) claim_second_stream(index, info, settings);
       system_time_ = system_time_ && type.system_time;
       ++usable_;
     }
     capture_.sources.push_back(std::move(source));
+  }
+
+  void claim_second_stream(size_t buffer, const SourceInfo& info, const Settings& settings) {
+    const auto second_stream = protocol_type(info.protocol).second_stream;
+    if (second_stream == nullptr) return;
+    if (const auto problem = second_stream(settings, info.file, *info.trace_id + 1)) {
+      claimed_.emplace(buffer, *info.trace_id + 1);
+      capture_.problems.push_back(*problem);
+    }
   }
 
   // Settings know only their device's file. A complaint that starts with the name of one gets its

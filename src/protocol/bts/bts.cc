@@ -104,6 +104,21 @@ std::optional<Isa> read_isa(const Settings& settings) {
                "use one of " + known});
 }
 
+unsigned likely_bits(Bytes records) {
+  constexpr size_t kSize = record_size(Form::kRecords64);
+  constexpr size_t kMostExamined = 256;
+  if (records.size() == record_size(Form::kRecords32)) return 32;
+  size_t examined = 0;
+  size_t narrow = 0;
+  for (size_t i = 0; i + kSize <= records.size() && examined < kMostExamined; i += kSize) {
+    const Record wide = read_record(Form::kRecords64, &records[i]);
+    if ((wide.from | wide.to | wide.flags) == 0) continue;
+    ++examined;
+    if (bits(wide.flags, 31, 0) > 0xff && bits(wide.to, 31, 0) <= 0xff) ++narrow;
+  }
+  return 2 * narrow > examined ? 32 : 64;
+}
+
 }  // namespace
 
 std::shared_ptr<const Protocol> make_protocol(const Settings& settings,
@@ -125,19 +140,9 @@ std::shared_ptr<const Protocol> make_block_protocol(const Settings& settings,
 }
 
 // The flags of a 64-bit record lie where a second 32-bit one has its target.
-unsigned likely_bits(Bytes records) {
-  constexpr size_t kSize = record_size(Form::kRecords64);
-  constexpr size_t kMostExamined = 256;
-  if (records.size() == record_size(Form::kRecords32)) return 32;
-  size_t examined = 0;
-  size_t narrow = 0;
-  for (size_t i = 0; i + kSize <= records.size() && examined < kMostExamined; i += kSize) {
-    const Record wide = read_record(Form::kRecords64, &records[i]);
-    if ((wide.from | wide.to | wide.flags) == 0) continue;
-    ++examined;
-    if (bits(wide.flags, 31, 0) > 0xff && bits(wide.to, 31, 0) <= 0xff) ++narrow;
-  }
-  return 2 * narrow > examined ? 32 : 64;
+uint64_t ring_record(Bytes records, Settings& settings) {
+  if (!settings.text("BITS")) settings.set("BITS", likely_bits(records));
+  return 3 * *settings.number("BITS") / 8;
 }
 
 }  // namespace unspool::bts

@@ -10,6 +10,7 @@ namespace unspool::bts {
 // if no ELF file gives it; and the PC where execution stopped.
 std::shared_ptr<const Protocol> make_protocol(const Settings& settings,
                                               std::shared_ptr<const Sideband> sideband);
+[[nodiscard]] Guesswork guesswork();
 
 // Straight-line code, as GDB describes it.
 struct CodeBlock {
@@ -24,7 +25,7 @@ struct CodeBlock {
 std::shared_ptr<const Protocol> make_block_protocol(const Settings& settings,
                                                     std::shared_ptr<const Sideband> sideband);
 
-// The BITS that the start of a buffer of records has, by the look of it.
-[[nodiscard]] unsigned likely_bits(Bytes records);
+// As ProtocolType::ring_record. Without BITS, it goes by the look of the first records.
+[[nodiscard]] uint64_t ring_record(Bytes records, Settings& settings);
 
 }  // namespace unspool::bts

@@ -1,3 +1,4 @@
+#include "protocol/bts/bts.h"
 #include "protocol/guesswork.h"
 
 namespace unspool {
@@ -13,7 +14,7 @@ SettingValues bts_settings(std::span<const unsigned> answers) {
 
 }  // namespace
 
-Guesswork bts_guesswork() {
+Guesswork bts::guesswork() {
   return {.signs = [](const Batch& batch) { return signs_of_branch_records(batch, "from", "to"); },
           .needs_sync = false,
           .questions = {{"the size of records", 2, true}, {"the instruction set", 3}},

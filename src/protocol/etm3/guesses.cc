@@ -1,8 +1,10 @@
 // For ETMv3 and PTM.
 #include <algorithm>
 
+#include "protocol/etm3/etm3.h"
 #include "protocol/etm3/units.h"
 #include "protocol/guesswork.h"
+#include "protocol/ptm/ptm.h"
 
 namespace unspool {
 namespace {

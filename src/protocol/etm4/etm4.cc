@@ -56,13 +56,11 @@ std::shared_ptr<const Protocol> make_ete(const Settings& settings,
   return std::make_shared<Etm4>(etm4::read_config(settings, true), std::move(sideband));
 }
 
-bool etm4_has_data_stream(const Settings& settings) {
-  return etm4::has_data_stream(settings.number("TRCCONFIGR").value_or(0));
-}
-
-Problem etm4_data_stream(const std::string& file, uint32_t trace_id) {
-  return {file, fmt::format("trace ID {:#x} is ETMv4 data trace, which is not decoded", trace_id),
-          "to save its space in the buffer, record with TRCCONFIGR.DA and DV at 0"};
+std::optional<Problem> etm4_data_stream(const Settings& settings, const std::string& file,
+                                        uint32_t id) {
+  if (!etm4::has_data_stream(settings.number("TRCCONFIGR").value_or(0))) return std::nullopt;
+  return Problem{file, fmt::format("trace ID {:#x} is ETMv4 data trace, which is not decoded", id),
+                 "to save its space in the buffer, record with TRCCONFIGR.DA and DV at 0"};
 }
 
 }  // namespace unspool

@@ -8,24 +8,22 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "code/sideband.h"
-#include "protocol/settings.h"
-#include "unspool/error.h"
+#include "protocol/registry.h"
 
 namespace unspool {
-
-class Protocol;
 
 std::shared_ptr<const Protocol> make_etm4(const Settings& settings,
                                           std::shared_ptr<const Sideband> sideband);
 std::shared_ptr<const Protocol> make_ete(const Settings& settings,
                                          std::shared_ptr<const Sideband> sideband);
+[[nodiscard]] Guesswork etm4_guesswork();
+[[nodiscard]] Guesswork ete_guesswork();
 
-// Whether an ETMv4 writes a second stream, of data trace, under the trace ID after its own.
-[[nodiscard]] bool etm4_has_data_stream(const Settings& settings);
-// Says that this stream, in `file`, is not decoded.
-[[nodiscard]] Problem etm4_data_stream(const std::string& file, uint32_t trace_id);
+// As ProtocolType::second_stream: an ETMv4's data trace.
+[[nodiscard]] std::optional<Problem> etm4_data_stream(const Settings& settings,
+                                                      const std::string& file, uint32_t id);
 
 }  // namespace unspool

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "protocol/etm4/config.h"
 #include "protocol/etm4/defaults.h"
+#include "protocol/etm4/etm4.h"
 #include "protocol/guesswork.h"
 
 namespace unspool {

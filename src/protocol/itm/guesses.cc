@@ -2,6 +2,7 @@
 
 #include "protocol/guesswork.h"
 #include "protocol/itm/alignment.h"
+#include "protocol/itm/itm.h"
 #include "protocol/itm/packet.h"
 
 namespace unspool {

@@ -3,15 +3,13 @@
 
 #include <memory>
 
-#include "code/sideband.h"
-#include "protocol/settings.h"
+#include "protocol/registry.h"
 
 namespace unspool {
-
-class Protocol;
 
 // Reads ITMTCR, for the timestamp prescaler.
 std::shared_ptr<const Protocol> make_itm(const Settings& settings,
                                          std::shared_ptr<const Sideband> sideband);
+[[nodiscard]] Guesswork itm_guesswork();
 
 }  // namespace unspool

@@ -1,4 +1,5 @@
 #include "protocol/guesswork.h"
+#include "protocol/mtb/mtb.h"
 
 namespace unspool {
 

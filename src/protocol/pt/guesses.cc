@@ -1,4 +1,5 @@
 #include "protocol/guesswork.h"
+#include "protocol/pt/pt.h"
 
 namespace unspool {
 namespace {
@@ -11,7 +12,7 @@ Signs pt_signs(const Batch& batch) {
 }  // namespace
 
 // The packets describe themselves. The settings bear only on time and on errata.
-Guesswork pt_guesswork() {
+Guesswork pt::guesswork() {
   return {.signs = pt_signs, .to_list_addresses = {{"DEFERRED_TIPS", "0"}}};
 }
 

@@ -8,18 +8,14 @@
 #include <string_view>
 
 #include "base/bytes.h"
-#include "code/sideband.h"
-#include "protocol/settings.h"
-
-namespace unspool {
-class Protocol;
-}
+#include "protocol/registry.h"
 
 namespace unspool::pt {
 
 // Throws Error for a setting that it cannot use.
 [[nodiscard]] std::shared_ptr<const Protocol> make_protocol(
     const Settings& settings, std::shared_ptr<const Sideband> sideband);
+[[nodiscard]] Guesswork guesswork();
 
 // For containers that name the processor. Only Intel's have PT, so a vendor matters, however it is
 // spelt, only where it says that the numbers with it mean nothing.
@@ -32,5 +28,7 @@ namespace unspool::pt {
 
 // Whether `bytes` are PT: a PSB comes within the longest period, and packets follow it.
 [[nodiscard]] bool has_psb_plus(Bytes bytes);
+// As ProtocolType::ring_record: it can wrap at any byte.
+[[nodiscard]] inline uint64_t ring_record(Bytes /*bytes*/, Settings& /*settings*/) { return 1; }
 
 }  // namespace unspool::pt

@@ -1,4 +1,5 @@
 #include "protocol/guesswork.h"
+#include "protocol/stm/stm.h"
 
 namespace unspool {
 

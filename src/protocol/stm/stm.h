@@ -3,14 +3,12 @@
 
 #include <memory>
 
-#include "code/sideband.h"
-#include "protocol/settings.h"
+#include "protocol/registry.h"
 
 namespace unspool {
 
-class Protocol;
-
 std::shared_ptr<const Protocol> make_stm(const Settings& settings,
                                          std::shared_ptr<const Sideband> sideband);
+[[nodiscard]] Guesswork stm_guesswork();
 
 }  // namespace unspool

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "unspool/count_sum.h"
+#include "unspool/embedded_source.h"
 #include "unspool/sink.h"
 
 namespace [[gnu::visibility("default")]] unspool {
@@ -60,7 +61,8 @@ struct AnnotatedFunction {
                                                   const std::string& image = {});
 
 // These read the source files, where they are to be had.
-void write_annotated_text(const AnnotatedFunction& function, Sink& sink, bool colour = false);
-void write_annotated_json(const AnnotatedFunction& function, Sink& sink);
+EmbeddedSource write_annotated_text(const AnnotatedFunction& function, Sink& sink,
+                                    bool colour = false);
+EmbeddedSource write_annotated_json(const AnnotatedFunction& function, Sink& sink);
 
 }  // namespace unspool

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "unspool/capture.h"
+#include "unspool/embedded_source.h"
 #include "unspool/sink.h"
 
 namespace [[gnu::visibility("default")]] unspool {
@@ -106,8 +107,9 @@ struct DiffWriteOptions {
   bool colour = false;       // text
 };
 
-void write_diff_text(const Both<Capture>& runs, const Diff& diff, Sink& sink,
-                     const DiffWriteOptions& options = {});
+// It quotes source files, where they are to be had.
+EmbeddedSource write_diff_text(const Both<Capture>& runs, const Diff& diff, Sink& sink,
+                               const DiffWriteOptions& options = {});
 void write_diff_json(const Both<Capture>& runs, const Diff& diff, Sink& sink,
                      const DiffWriteOptions& options = {});
 

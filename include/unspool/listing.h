@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "unspool/capture.h"
+#include "unspool/embedded_source.h"
 #include "unspool/sink.h"
 
 namespace [[gnu::visibility("default")]] unspool {
@@ -28,6 +29,8 @@ class Listing {
   [[nodiscard]] virtual bool answered() const = 0;
   // Instructions that ran and that the format cannot express, since their path is not known.
   [[nodiscard]] virtual uint64_t instructions_left_out() const { return 0; }
+  // Of what it has listed so far.
+  [[nodiscard]] virtual EmbeddedSource source() const { return {}; }
 };
 
 // The sink must outlive the listing.

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "unspool/capture.h"
+#include "unspool/embedded_source.h"
 #include "unspool/sink.h"
 
 namespace [[gnu::visibility("default")]] unspool {
@@ -27,12 +28,6 @@ struct ReportOptions {
   uint64_t ticks_per_second = 0;                            // as in TimelineInput
 };
 
-// Whose text a report holds, of the source files in which something ran.
-struct EmbeddedSource {
-  std::vector<std::string> files;  // as they were found
-  std::vector<Problem> withheld;   // none without ReportOptions::source_text
-};
-
 class Report {
  public:
   // Reads the capture twice, so it must not be live.
@@ -42,6 +37,7 @@ class Report {
   // It has no instruction, sample, message or event.
   [[nodiscard]] bool empty() const;
   [[nodiscard]] const Account& account() const;
+  // Of the files in which something ran. It is empty without ReportOptions::source_text.
   [[nodiscard]] const EmbeddedSource& source() const;
   // Remaps that matched nothing.
   [[nodiscard]] const std::vector<Problem>& problems() const;

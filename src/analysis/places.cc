@@ -4,8 +4,13 @@
 
 namespace unspool {
 
-std::string image_name(const ImageInfo& image) {
-  return image.name.substr(image.name.find_last_of("/\\") + 1);
+std::string base_name(const std::string& path) { return path.substr(path.find_last_of("/\\") + 1); }
+
+std::string image_name(const ImageInfo& image) { return base_name(image.name); }
+
+std::string thread_title(const Thread& thread) {
+  return fmt::format("{}{}pid {} tid {}", thread.name, thread.name.empty() ? "" : " ", thread.pid,
+                     thread.tid);
 }
 
 std::string Places::image_name(uint32_t index) const { return unspool::image_name(images_[index]); }

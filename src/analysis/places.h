@@ -5,11 +5,15 @@
 #include <vector>
 
 #include "unspool/code.h"
+#include "unspool/source.h"
 
 namespace unspool {
 
-// Without its directories.
+// These two: without its directories.
+[[nodiscard]] std::string base_name(const std::string& path);
 [[nodiscard]] std::string image_name(const ImageInfo& image);
+// "sh pid 7 tid 8"
+[[nodiscard]] std::string thread_title(const Thread& thread);
 
 // Names for images and addresses. They come from the input, so they are not yet printable.
 class Places {

@@ -55,9 +55,11 @@ std::string headline(const Capture& capture, const Account& account) {
 
 std::string cost_and_place(const Capture& capture, const Loss& loss) {
   const SourceInfo& source = capture.sources()[loss.source];
+  const std::string which = "(" + source.name + ")";
+  const bool is_ambiguous = capture.sources().size() > 1 && !source.file.ends_with(which);
   return fmt::format("{}, {} {}+{:#x}{}", cost(loss.faults, loss.bytes),
                      loss.faults == 1 ? "at" : "first at", source.file, loss.offset,
-                     capture.sources().size() > 1 ? " (" + source.name + ")" : "");
+                     is_ambiguous ? " " + which : "");
 }
 
 void write_account(const Capture& capture, const Account& account, Sink& sink, bool colour) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/places.h"
 #include "capture/selection.h"
 #include "engine/seek/cut.h"
 #include "engine/seek/shown_gaps.h"
@@ -154,8 +155,8 @@ void write_stack_text(const Cursor& place, Sink& sink, bool colour) {
     sink << (frame.exception ? palette.yellow : palette.bold) << printable(frame.function)
          << palette.plain << (frame.inlined ? " (inlined)" : "");
     if (!frame.file.empty()) {
-      sink << " at " << palette.cyan << printable(frame.file.substr(frame.file.rfind('/') + 1))
-           << ":" << Decimal{frame.line} << palette.plain;
+      sink << " at " << palette.cyan << printable(base_name(frame.file)) << ":"
+           << Decimal{frame.line} << palette.plain;
     }
     sink << "\n";
   }

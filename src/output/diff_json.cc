@@ -1,11 +1,8 @@
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <span>
 
 #include "analysis/places.h"
-#include "output/json.h"
+#include "output/json_document.h"
 #include "unspool/diff.h"
 
 namespace unspool {
@@ -13,25 +10,23 @@ namespace {
 
 class DiffJson {
  public:
-  using Value = nlohmann::ordered_json;
-
   explicit DiffJson(const Both<Capture>& runs)
       : places_{Places(runs[0].code()), Places(runs[1].code())} {}
 
-  [[nodiscard]] Value document(const Diff& diff, const DiffWriteOptions& options) const {
+  [[nodiscard]] Json document(const Diff& diff, const DiffWriteOptions& options) const {
     constexpr const char* kVerdicts[] = {"same", "different", "incomparable"};
-    Value result = {{"version", kJsonVersion},
-                    {"verdict", kVerdicts[static_cast<size_t>(diff.verdict)]},
-                    {"complete", diff.complete}};
+    Json result = {{"version", kJsonVersion},
+                   {"verdict", kVerdicts[static_cast<size_t>(diff.verdict)]},
+                   {"complete", diff.complete}};
     for (size_t run = 0; run < 2; ++run) {
       result[kRuns[run]] = {{"input", options.inputs[run]},
                             {"instructions", diff.instructions[run]},
                             {"uncompared_threads", diff.uncompared_threads[run]}};
     }
     for (const char* list : {"different_builds", "threads", "functions"})
-      result[list] = Value::array();
+      result[list] = Json::array();
     for (const Rebuild& rebuild : diff.rebuilds) {
-      Value& entry = result["different_builds"].emplace_back();
+      Json& entry = result["different_builds"].emplace_back();
       for (size_t run = 0; run < 2; ++run) {
         const ImageInfo& image = places_[run].image(rebuild.images[run]);
         entry[kRuns[run]] = {{"image", image.name}, {"build_id", image.build_id}};
@@ -50,11 +45,11 @@ class DiffJson {
  private:
   static constexpr Both<const char*> kRuns = {"a", "b"};
 
-  [[nodiscard]] Value thread(const ThreadDiff& thread) const {
+  [[nodiscard]] Json thread(const ThreadDiff& thread) const {
     constexpr const char* kReasons[] = {"start", "gap", "end"};
-    Value result = {{"compared", thread.compared}};
+    Json result = {{"compared", thread.compared}};
     for (size_t run = 0; run < 2; ++run) {
-      Value& side = result[kRuns[run]];
+      Json& side = result[kRuns[run]];
       side["name"] = thread.names[run];
       side["uncompared"] = thread.uncompared_instructions[run];
       if (!thread.parting) side["left_out"] = thread.left_out[run];
@@ -65,9 +60,9 @@ class DiffJson {
                            {"b", course(1, thread.parting->runs[1])}};
     }
     result["uncompared_stretches"] = thread.uncompared_stretches;
-    Value& stretches = result["uncompared"] = Value::array();
+    Json& stretches = result["uncompared"] = Json::array();
     for (const Uncompared& stretch : thread.uncompared) {
-      Value& entry = stretches.emplace_back();
+      Json& entry = stretches.emplace_back();
       entry["reason"] = kReasons[static_cast<size_t>(stretch.reason)];
       for (size_t run = 0; run < 2; ++run) {
         entry[kRuns[run]] = {{"from", stretch.from[run]},
@@ -78,8 +73,8 @@ class DiffJson {
     return result;
   }
 
-  [[nodiscard]] Value course(size_t run, const DiffCourse& course) const {
-    Value result = {{"last", course.last}};
+  [[nodiscard]] Json course(size_t run, const DiffCourse& course) const {
+    Json result = {{"last", course.last}};
     if (course.next) result["next"] = *course.next;
     if (!course.exception.empty()) result["exception"] = course.exception;
     result["stack"] = places(run, course.stack);
@@ -87,16 +82,17 @@ class DiffJson {
     return result;
   }
 
-  [[nodiscard]] Value places(size_t run, const std::vector<DiffPlace>& places) const {
-    Value result = Value::array();
+  [[nodiscard]] Json places(size_t run, const std::vector<DiffPlace>& places) const {
+    Json result = Json::array();
     for (const DiffPlace& place : places) {
-      Value& entry = result.emplace_back(Value::object());
+      Json& entry = result.emplace_back(Json::object());
       if (!place.function.empty()) entry["function"] = place.function;
-      if (place.address) entry["address"] = fmt::format("{:#x}", *place.address);
+      if (place.address) entry["address"] = json_hex(*place.address);
       if (!place.name.empty()) entry["place"] = place.name;
       if (place.image) entry["image"] = places_[run].image(*place.image).name;
       for (const auto& [function, file, line] : place.frames)
-        entry["frames"].push_back({{"function", function}, {"file", file}, {"line", line}});
+        entry["frames"].push_back(
+            {{"function", demangle(function)}, {"file", file}, {"line", line}});
     }
     return result;
   }
@@ -108,8 +104,7 @@ class DiffJson {
 
 void write_diff_json(const Both<Capture>& runs, const Diff& diff, Sink& sink,
                      const DiffWriteOptions& options) {
-  const DiffJson::Value document = DiffJson(runs).document(diff, options);
-  sink.write(document.dump(2, ' ', true, DiffJson::Value::error_handler_t::replace) + "\n");
+  write_document(DiffJson(runs).document(diff, options), sink);
 }
 
 }  // namespace unspool

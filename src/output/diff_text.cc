@@ -1,4 +1,3 @@
-#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -28,7 +27,7 @@ class DiffText {
         options_(options),
         palette_(Palette::of(options.colour)) {}
 
-  void write() {
+  EmbeddedSource write() {
     for (size_t run = 0; run < 2; ++run) {
       const bool is_tail = runs_[run].data()->selection.last.has_value();
       sink_ << kRunLetters[run] << ": " << printable(options_.inputs[run])
@@ -45,6 +44,7 @@ class DiffText {
     if (threads.size() > 1) write_threads();
     write_uncompared();
     write_functions();
+    return files_.used();
   }
 
  private:
@@ -118,7 +118,8 @@ class DiffText {
     };
     const std::span<const SourceFrame> frames = place.frames;
     for (size_t i = 0; !with_text && i + 1 < frames.size(); ++i)
-      sink_ << "  " << printable(frames[i].function) << " (inlined)  " << line(frames[i]) << "\n";
+      sink_ << "  " << printable(demangle(frames[i].function)) << " (inlined)  " << line(frames[i])
+            << "\n";
     std::string name = place.name.empty() ? place.function : place.name;
     if (name.empty() && place.address) name = fmt::format("{:#x}", *place.address);
     sink_ << "  " << palette_.cyan << printable(name) << palette_.plain;
@@ -126,10 +127,9 @@ class DiffText {
     if (frames.empty() && place.image && !place.function.empty())
       sink_ << "  in " << printable(places_[run].image_name(*place.image));
     if (with_text && !frames.empty() && place.image) {
-      const std::string text(
+      const std::string text = inline_text(
           files_.line(places_[run].image(*place.image).path, frames[0].file, frames[0].line));
-      if (!text.empty())
-        sink_ << "  | " << printable(std::string(absl::StripAsciiWhitespace(text)));
+      if (!text.empty()) sink_ << "  | " << text;
     }
     sink_ << "\n";
   }
@@ -229,9 +229,9 @@ class DiffText {
 
 }  // namespace
 
-void write_diff_text(const Both<Capture>& runs, const Diff& diff, Sink& sink,
-                     const DiffWriteOptions& options) {
-  DiffText(runs, diff, sink, options).write();
+EmbeddedSource write_diff_text(const Both<Capture>& runs, const Diff& diff, Sink& sink,
+                               const DiffWriteOptions& options) {
+  return DiffText(runs, diff, sink, options).write();
 }
 
 }  // namespace unspool

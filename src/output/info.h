@@ -23,4 +23,9 @@ std::string details_of(const SourceInfo& source);
 
 std::string_view name(ImageStatus status);
 
+// Where it was found, for a reader that will open it.
+[[nodiscard]] inline const std::string& file_of(const ImageInfo& image) {
+  return image.path.empty() ? image.name : image.path;
+}
+
 }  // namespace unspool

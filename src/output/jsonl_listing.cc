@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "output/annotation.h"
 #include "output/element_listing.h"
 #include "output/json.h"
@@ -24,16 +22,12 @@ class Members {
   void flag(std::string_view name, bool value) {
     if (value) key(name) << "true";
   }
-  void text(std::string_view name, std::string_view value) {
-    key(name);
-    quote(value);
-  }
+  void text(std::string_view name, std::string_view value) { key(name) << JsonText{value}; }
 
   void fields(std::span<const Field> fields) {
     key("fields") << "{";
     for (const Field& field : fields) {
-      out_ << (&field == fields.data() ? "\"" : ",\"") << field.name << "\":";
-      put_value(field);
+      out_ << (&field == fields.data() ? "\"" : ",\"") << field.name << "\":" << JsonValue{field};
     }
     out_ << "}";
   }
@@ -41,29 +35,6 @@ class Members {
   void end() { out_ << "}\n"; }
 
  private:
-  void quote(std::string_view text) {
-    const auto plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-    if (std::ranges::all_of(text, plain))
-      out_ << "\"" << text << "\"";
-    else
-      out_ << json_string(text);
-  }
-
-  void put_value(const Field& field) {
-    // Past this, a reader that holds numbers as doubles would round them.
-    constexpr uint64_t kLargestNumber = uint64_t{1} << 53;
-    if (field.format == FieldFormat::kFlag)
-      out_ << (field.value != 0 ? "true" : "false");
-    else if (field.format == FieldFormat::kOutcomes)
-      out_ << "\"" << OutcomeLetters{field.value} << "\"";
-    else if (field.format == FieldFormat::kLabel && field.label != nullptr)
-      quote(field.label);
-    else if (field.format == FieldFormat::kHex || field.value > kLargestNumber)
-      out_ << "\"" << Hex{field.value} << "\"";
-    else
-      out_ << Decimal{field.value};
-  }
-
   Sink& out_;
 };
 

@@ -41,6 +41,26 @@ std::string percentage(uint64_t part, uint64_t whole) {
   return share < 0.05 ? "<0.1%" : fmt::format("{:.1f}%", std::min(share, 99.9));
 }
 
+std::string_view first_bytes(std::string_view text, size_t most) {
+  constexpr size_t kMostContinuations = 3;
+  size_t size = std::min(most, text.size());
+  const size_t least = size - std::min(size, kMostContinuations);
+  while (size > least && size < text.size() && (text[size] & 0xc0) == 0x80) --size;
+  return text.substr(0, size);
+}
+
+std::string expand_tabs(std::string_view line, size_t stop) {
+  std::string text;
+  for (const char c : line)
+    text.append(c == '\t' ? stop - text.size() % stop : 1, c == '\t' ? ' ' : c);
+  return text;
+}
+
+std::string inline_text(std::string_view text) {
+  return printable(
+      expand_tabs(text.substr(std::min(text.find_first_not_of(" \t"), text.size())), 1));
+}
+
 void Table::add(std::vector<std::string> cells, std::string_view colour) {
   for (std::string& cell : cells) cell = printable(cell);
   cells.resize(columns_.size());

@@ -22,6 +22,12 @@ std::string counted(uint64_t count, std::string_view noun);  // 1 fault; 1,200 f
 std::string byte_size(uint64_t bytes);                       // 300 bytes; 1.5 MiB
 std::string percentage(uint64_t part, uint64_t whole);       // never 0.0% or 100.0% by rounding
 
+// At most so many bytes, and no part of a character.
+std::string_view first_bytes(std::string_view text, size_t most);
+std::string expand_tabs(std::string_view line, size_t stop);
+// As part of another line: printable, with no indentation, and with a space for a tab.
+std::string inline_text(std::string_view text);
+
 // Aligned columns under headings. A column with nothing in it is left out.
 class Table {
  public:

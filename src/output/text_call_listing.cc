@@ -4,6 +4,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "analysis/places.h"
 #include "output/call_listing.h"
 #include "output/put.h"
 #include "output/style.h"
@@ -168,9 +169,8 @@ class TextCallListing final : public CallListing {
     if (first && sources_.size() == 1 && step.thread == 0) return;
     out_ << palette_.blue << "-- " << printable(sources_[step.source].name);
     const Context& context = context_of(step.track);
-    if (const Thread& thread = capture_.thread(step.thread); step.thread != 0) {
-      out_ << ": " << printable(thread.name) << (thread.name.empty() ? "" : " ")
-           << fmt::format("pid {} tid {}", thread.pid, thread.tid);
+    if (step.thread != 0) {
+      out_ << ": " << printable(thread_title(capture_.thread(step.thread)));
     } else {
       if (context.has_context_id) out_ << ": context ID " << Hex{context.context_id};
       if (context.has_vmid)

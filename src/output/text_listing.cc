@@ -52,6 +52,8 @@ class TextListing final : public ElementListing<TextListing> {
     return false;
   }
 
+  [[nodiscard]] EmbeddedSource source() const override { return ranges_.source(); }
+
   void finish() override {
     for (uint32_t source = 0; source < isas_.size(); ++source) lines_.flush(source);
   }
@@ -81,11 +83,7 @@ class TextListing final : public ElementListing<TextListing> {
     if (context.width != 0) item() << Decimal{context.width} << "-bit";
     if (context.has_context_id) item() << "context ID " << Hex{context.context_id};
     if (context.has_vmid) item() << "VMID " << Hex{context.vmid};
-    if (context.thread != 0) {
-      const Thread& thread = capture_.thread(context.thread);
-      item() << printable(thread.name) << (thread.name.empty() ? "" : " ")
-             << fmt::format("pid {} tid {}", thread.pid, thread.tid);
-    }
+    if (context.thread != 0) item() << printable(thread_title(capture_.thread(context.thread)));
     end();
   }
 

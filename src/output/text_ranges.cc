@@ -41,14 +41,6 @@ std::string_view exit_words(const Range& range) {
   }
 }
 
-// As part of one line: no indentation, and a space for a tab.
-std::string inline_text(std::string_view text) {
-  constexpr size_t kLongest = 200;
-  std::string result(text.substr(std::min(text.find_first_not_of(" \t"), text.size()), kLongest));
-  std::ranges::replace(result, '\t', ' ');
-  return printable(result);
-}
-
 }  // namespace
 
 TextRanges::TextRanges(const Capture& capture, const Places& places, const ListingOptions& options,
@@ -96,11 +88,10 @@ std::string TextRanges::source_line(SpaceId space, uint64_t address,
   const SourceFrame& inner = frames.front();
   const auto mapping = code_.mapping(space, address);
   const std::string image = mapping ? places_.image(mapping->image).path : "";
-  const std::string file = inner.file.substr(inner.file.rfind('/') + 1);
   const std::string statement = inline_text(files_.line(image, inner.file, inner.line));
   std::string text =
-      fmt::format("{}{}{}:{}{}{}{}", indent_, palette_.cyan, printable(file), inner.line,
-                  palette_.plain, statement.empty() ? "" : "  ", statement);
+      fmt::format("{}{}{}:{}{}{}{}", indent_, palette_.cyan, printable(base_name(inner.file)),
+                  inner.line, palette_.plain, statement.empty() ? "" : "  ", statement);
   if (frames.size() > 1) {
     std::string chain = demangle(inner.function) + ", inlined";
     for (size_t i = 1; i < frames.size(); ++i)

@@ -18,6 +18,7 @@ class TextRanges {
 
   [[nodiscard]] std::string heading() const;
   std::string lines(SpaceId space, const Range& range);
+  [[nodiscard]] const EmbeddedSource& source() const { return files_.used(); }
 
  private:
   std::string source_line(SpaceId space, uint64_t address, const std::vector<SourceFrame>& frames);

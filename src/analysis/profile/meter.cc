@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "analysis/places.h"
 #include "analysis/profile/shortcuts.h"
 #include "engine/merge.h"
 #include "engine/pass.h"
@@ -229,9 +230,7 @@ void Meter::attached(const Track& track) {
 
 std::string Meter::name_of(const TrackState& track) const {
   const Thread& thread = capture_.thread(track.context.thread);
-  if (thread.tid > 0)
-    return fmt::format("{}{}pid {} tid {}", thread.name, thread.name.empty() ? "" : " ", thread.pid,
-                       thread.tid);
+  if (thread.tid > 0) return thread_title(thread);
   std::string name = capture_.sources()[track.source].name;
   if (!thread.name.empty()) name += " " + thread.name;
   if (track.context.has_vmid && track.context.vmid != 0)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "output/info.h"
 #include "output/put.h"
 #include "unspool/coverage.h"
 #include "unspool/text.h"
@@ -28,7 +29,7 @@ void write_coverage_drcov(const Coverage& coverage, Sink& sink) {
   std::vector<DrcovBlock> blocks;
   for (size_t index = 0; index < coverage.images.size(); ++index) {
     const ImageCoverage& image = coverage.images[index];
-    const std::string& path = image.info.path.empty() ? image.info.name : image.info.path;
+    const std::string& path = file_of(image.info);
     if (index > UINT16_MAX) refuse(path);
     modules += fmt::format("{:3}, {:#018x}, {:#018x}, {:#018x}, {:#010x}, {:#010x}, {}\n", index,
                            image.start, image.end, 0, 0, 0, printable(path));

@@ -18,16 +18,6 @@ Sink& operator<<(Sink& sink, const CoverageTotals& totals) {
               << totals.instructions << "}";
 }
 
-// A member of an object that has others before it.
-template <typename T>
-void write_array(Sink& sink, std::string_view name, const std::vector<T>& items,
-                 std::string_view before_each, void (*write)(Sink&, const T&)) {
-  sink << ", \"" << name << "\": [";
-  for (const T& item : items)
-    write(sink << (&item == items.data() ? "" : ",") << before_each, item);
-  sink << "]";
-}
-
 void write_names(Sink& sink, const std::string& symbol) {
   sink << R"({"name": )" << json_string(demangle(symbol)) << R"(, "symbol": )"
        << json_string(symbol);

@@ -8,10 +8,6 @@
 
 namespace unspool {
 
-inline std::string base_name(const std::string& path) {
-  return path.substr(path.find_last_of("/\\") + 1);
-}
-
 // The directory that holds all of `files`, with its slash. Empty if their paths are not absolute.
 inline std::string common_directory(const std::vector<FileCoverage>& files) {
   if (files.empty() || !files.front().path.starts_with('/')) return {};

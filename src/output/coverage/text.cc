@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "analysis/places.h"
 #include "output/coverage/paths.h"
 #include "output/put.h"
 #include "output/style.h"

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "output/info.h"
 #include "output/profile/rows.h"
 #include "output/put.h"
 #include "unspool/text.h"

@@ -12,6 +12,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "output/info.h"
 #include "output/profile/rows.h"
 #include "unspool/text.h"
 

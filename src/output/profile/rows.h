@@ -45,9 +45,4 @@ struct ImageCount {
   return rest;
 }
 
-// Where it was found, for a reader that will open it.
-[[nodiscard]] inline const std::string& file_of(const ImageInfo& image) {
-  return image.path.empty() ? image.name : image.path;
-}
-
 }  // namespace unspool

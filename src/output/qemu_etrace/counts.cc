@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/buffer.h"
-#include "base/private_files.h"
 #include "output/put.h"
+#include "output/source_files.h"
 #include "unspool/error.h"
 #include "unspool/qemu_etrace.h"
 
@@ -25,8 +25,7 @@ void write_lcov(Coverage coverage, Sink& sink) {
 void write_qcov(const FileCoverage& file, const std::string& source, const CoverageGaps& gaps,
                 Sink& sink) {
   constexpr uint64_t kMaxBytes = uint64_t{64} << 20;
-  if (!may_show_source(source))
-    throw Error({source, "may be a private file, and is not under UNSPOOL_ALLOW"});
+  refuse_private_source(source);
   const Buffer contents = Buffer::map(source);
   if (contents.size() > kMaxBytes) throw Error({source, "is over 64 MiB"});
   const auto write_line = [&sink](std::string_view count, uint32_t number, std::string_view text) {

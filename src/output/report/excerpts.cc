@@ -9,6 +9,7 @@
 
 #include "output/report/source_gate.h"
 #include "output/source_files.h"
+#include "output/style.h"
 #include "unspool/text.h"
 
 namespace unspool::report {
@@ -22,20 +23,17 @@ using Text = std::span<const std::string_view>;
 
 std::string shown_line(std::string_view line) {
   constexpr size_t kTabStop = 8;
-  std::string text;
-  for (const char c : line) {
-    const bool inside_character = (c & 0xc0) == 0x80 && text.size() < kMostLineBytes + 3;
-    if (text.size() >= kMostLineBytes && !inside_character) return printable(text) + "…";
-    text.append(c == '\t' ? kTabStop - text.size() % kTabStop : 1, c == '\t' ? ' ' : c);
-  }
-  return printable(text);
+  const std::string_view start = first_bytes(line, kMostLineBytes);
+  const std::string text = expand_tabs(start, kTabStop);
+  const bool is_cut = start.size() < line.size() || text.size() > kMostLineBytes;
+  return printable(first_bytes(text, kMostLineBytes)) + (is_cut ? "…" : "");
 }
 
 std::optional<Problem> objection(const FileCoverage& file, Text text) {
   const auto has = [&](std::string_view part) {
     return std::ranges::any_of(text, [&](auto line) { return line.find(part) != line.npos; });
   };
-  if (text.empty()) return Problem{file.path, "it is empty, or cannot be read"};
+  if (text.empty()) return Problem{file.path, "it is empty"};
   if (has({"\0", 1})) return Problem{file.path, "it is not text"};
   if (has("PRIVATE KEY-----") || has("PRIVATE KEY BLOCK-----"))
     return Problem{file.path, "it may hold a private key"};
@@ -89,6 +87,7 @@ class Embedder {
     const auto& path = std::get<std::string>(found);
     SourceFiles reader;
     const Text text = reader.lines("", path);
+    if (!reader.used().withheld.empty()) return reader.used().withheld.front();
     if (std::optional<Problem> problem = objection(file, text)) return problem;
 
     // What did not run may take only half of the room, so that one huge file leaves some.

@@ -23,7 +23,7 @@ constexpr size_t kMostNameBytes = 2048;
 
 // Every string from the input goes through this, or was made printable before.
 std::string page_text(std::string_view text) {
-  return printable(text.substr(0, kMostNameBytes)) + (text.size() > kMostNameBytes ? "…" : "");
+  return printable(first_bytes(text, kMostNameBytes)) + (text.size() > kMostNameBytes ? "…" : "");
 }
 
 template <typename Items, typename Value>
@@ -113,7 +113,7 @@ json flame_of(const Flame& flame) {
           {"folded", flame.folded}};
 }
 
-json file_of(const ListedFile& listed) {
+json listing_of(const ListedFile& listed) {
   const FileCoverage& file = *listed.coverage;
   json outcomes = json::object();
   for (const LineCoverage& line : file.lines) {
@@ -128,7 +128,7 @@ json file_of(const ListedFile& listed) {
   return {{"path", page_text(file.path)},
           {"lines", ratio(file.totals.lines)},
           {"branches", ratio(file.totals.branches)},
-          {"withheld", listed.withheld},
+          {"withheld", page_text(listed.withheld)},
           {"number", column(file.lines, &LineCoverage::number)},
           {"count", column(file.lines, &LineCoverage::count)},
           {"outcomes", std::move(outcomes)},
@@ -181,7 +181,7 @@ std::string page_data(const Contents& contents) {
                      {"functions", functions_of(contents)},
                      {"flames", column(contents.functions.flames, flame_of)},
                      {"coverage", coverage_of(contents)},
-                     {"files", column(contents.files, file_of)},
+                     {"files", column(contents.files, listing_of)},
                      {"timeline", timeline_of(contents.timeline)}};
   return absl::StrReplaceAll(data.dump(-1, ' ', false, json::error_handler_t::replace),
                              {{"<", "\\u003c"}});

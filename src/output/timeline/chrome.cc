@@ -17,11 +17,6 @@ namespace {
 // Up to here, microseconds in a double are exact to the picosecond.
 constexpr int64_t kLatestExact = int64_t{1} << 41;
 
-std::string in_quotes(std::string_view text) {
-  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-  return std::ranges::all_of(text, is_plain) ? '"' + std::string(text) + '"' : json_string(text);
-}
-
 // speedscope sorts by time, and then guesses how edges at one time nest. Where it would guess
 // wrongly, the edge and those after it are put a picosecond later.
 class Ties {
@@ -72,11 +67,11 @@ class ChromeWriter {
     sink_ << R"({"displayTimeUnit":"ns","otherData":{"origin_ns":")"
           << Decimal{static_cast<uint64_t>(origin_)} << "\"";
     for (size_t i = 0; i < sheet_.notes.size(); ++i)
-      sink_ << ",\"note " << Decimal{i + 1} << "\":" << in_quotes(sheet_.notes[i]);
+      sink_ << ",\"note " << Decimal{i + 1} << "\":" << JsonText{sheet_.notes[i]};
     sink_ << "},\"traceEvents\":[";
     for (size_t i = 0; i < sheet_.groups.size(); ++i) {
       sink_ << (i == 0 ? "\n" : ",\n") << R"({"ph":"M","pid":)" << Decimal{i + 1}
-            << R"(,"name":"process_name","args":{"name":)" << in_quotes(sheet_.groups[i]) << "}}";
+            << R"(,"name":"process_name","args":{"name":)" << JsonText{sheet_.groups[i]} << "}}";
     }
     for (size_t i = 0; i < sheet_.rows.size(); ++i) {
       const Row& row = sheet_.rows[i];
@@ -85,15 +80,15 @@ class ChromeWriter {
         put_levels(row);
         continue;
       }
-      open("M", origin_, "\"thread_name\"")
-          << R"(,"args":{"name":)" << in_quotes(row.title) << "}}";
+      open("M", origin_) << R"("thread_name","args":{"name":)" << JsonText{row.title} << "}}";
       put_slices(row);
     }
     sink_ << "\n]}\n";
   }
 
  private:
-  Sink& open(std::string_view phase, int64_t time, std::string_view name) {
+  // An event, up to its name.
+  Sink& open(std::string_view phase, int64_t time) {
     const auto nanoseconds = static_cast<uint64_t>(time - origin_);
     sink_ << ",\n{\"ph\":\"" << phase << place_;
     char* const point = put_decimal(sink_.reserve(2 * kNumberRoom), nanoseconds / 1000);
@@ -101,7 +96,7 @@ class ChromeWriter {
     const unsigned more = ties_.picoseconds();
     sink_.commit(put_decimal(point, more == 0 ? fraction : 1000 * fraction + more));
     *point = '.';
-    return sink_ << ",\"name\":" << name;
+    return sink_ << ",\"name\":";
   }
 
   [[nodiscard]] std::string_view name_of(const Row& row, const Bar& bar) const {
@@ -137,44 +132,34 @@ class ChromeWriter {
   void put_edge(std::string_view phase, int64_t time, const Row& row, const Bar& bar) {
     const Mark* mark = row.kind == LaneKind::kCalls ? nullptr : sheet_.details[bar.subject].mark;
     if (mark != nullptr) {
-      open(phase, time, in_quotes(mark->name));
+      open(phase, time) << JsonText{mark->name};
       put_fields(*mark);
     } else {
       std::string& name = names_[bar.subject];
-      if (name.empty()) name = in_quotes(sheet_.functions[bar.subject]);
-      open(phase, time, name);
+      if (name.empty()) name = json_string(sheet_.functions[bar.subject]);
+      open(phase, time) << name;
     }
     sink_ << (bar.interpolated && phase != "E" ? R"(,"cat":"interpolated"})" : "}");
   }
 
   void put_fields(const Mark& mark) {
     for (const Field& field : mark.fields) {
-      sink_ << (&field == mark.fields.data() ? R"(,"args":{)" : ",") << in_quotes(field.name)
-            << ":";
-      if (field.format == FieldFormat::kLabel && field.label != nullptr) {
-        sink_ << in_quotes(field.label);
-      } else if (field.format == FieldFormat::kFlag) {
-        sink_ << (field.value != 0 ? "true" : "false");
-      } else if (field.format == FieldFormat::kHex || field.value >> 53 != 0) {
-        sink_ << "\"" << Hex{field.value} << "\"";
-      } else {
-        sink_ << Decimal{field.value};
-      }
+      sink_ << (&field == mark.fields.data() ? R"(,"args":{)" : ",") << JsonText{field.name} << ":"
+            << JsonValue{field};
     }
     if (!mark.fields.empty()) sink_ << "}";
   }
 
   void put_arrow(std::string_view phase, const Bar& bar, uint32_t arrow) {
     if (arrow == 0) return;
-    open(phase, bar.start, "\"arrow\"")
-        << R"(,"cat":"arrow","bp":"e","id":)" << Decimal{arrow} << "}";
+    open(phase, bar.start) << R"("arrow","cat":"arrow","bp":"e","id":)" << Decimal{arrow} << "}";
   }
 
   void put_levels(const Row& row) {
-    const std::string name = in_quotes(row.title);
+    const std::string name = json_string(row.title);
     for (const Bar& bar : row.bars) {
-      open("C", bar.start, name) << R"(,"args":{"value":)"
-                                 << Decimal{sheet_.details[bar.subject].mark->value} << "}}";
+      open("C", bar.start) << name << R"(,"args":{"value":)"
+                           << Decimal{sheet_.details[bar.subject].mark->value} << "}}";
     }
   }
 

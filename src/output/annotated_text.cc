@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "output/json.h"
+#include "analysis/places.h"
 #include "output/put.h"
 #include "output/source_files.h"
 #include "output/style.h"
@@ -15,14 +15,12 @@
 namespace unspool {
 namespace {
 
-constexpr size_t kLongestLine = 200;
-
 class AnnotatedText {
  public:
   AnnotatedText(const AnnotatedFunction& function, Sink& sink, bool colour)
       : function_(function), sink_(sink), palette_(Palette::of(colour)) {}
 
-  void write() {
+  EmbeddedSource write() {
     const bool exact = function_.instructions != 0;
     const bool sampled = function_.samples != 0;
     sink_ << palette_.bold << printable(function_.name) << palette_.plain
@@ -39,15 +37,13 @@ class AnnotatedText {
       rest = rest.subspan(size);
     }
     write_code();
+    return files_.used();
   }
 
  private:
   std::string source(const std::string& file, uint32_t line) {
     constexpr size_t kTab = 4;
-    std::string text;
-    for (const char letter : files_.line(function_.image.path, file, line).substr(0, kLongestLine))
-      text.append(letter == '\t' ? kTab - text.size() % kTab : 1, letter == '\t' ? ' ' : letter);
-    return text;
+    return expand_tabs(files_.line(function_.image.path, file, line), kTab);
   }
 
   // A column is empty, and so left out, where the function has none of its kind.
@@ -64,9 +60,10 @@ class AnnotatedText {
     const std::string& file = lines.front().file;
     const bool found = std::ranges::any_of(
         lines, [&](const AnnotatedLine& line) { return !source(file, line.line).empty(); });
-    sink_ << "\n"
-          << palette_.cyan << printable(file) << palette_.plain << (found ? "" : " (not found)")
-          << "\n";
+    sink_ << "\n" << palette_.cyan << printable(file) << palette_.plain;
+    if (!found)
+      sink_ << (files_.exists(function_.image.path, file) ? " (not shown)" : " (not found)");
+    sink_ << "\n";
     Table table({{"count", true},
                  {"instructions", true},
                  {"share", true},
@@ -96,8 +93,8 @@ class AnnotatedText {
     if (inner.line == 0) return "(no line)";
     std::string statement = source(inner.file, inner.line);
     statement.erase(0, statement.find_first_not_of(' '));
-    std::string text = fmt::format("{}:{}{}{}", inner.file.substr(inner.file.rfind('/') + 1),
-                                   inner.line, statement.empty() ? "" : "  ", statement);
+    std::string text = fmt::format("{}:{}{}{}", base_name(inner.file), inner.line,
+                                   statement.empty() ? "" : "  ", statement);
     if (frames.size() > 1)
       text +=
           fmt::format("  ({}, inlined at line {})", demangle(inner.function), frames.back().line);
@@ -161,67 +158,10 @@ class AnnotatedText {
   SourceFiles files_;
 };
 
-void write_annotated(Sink& sink, const AnnotatedTarget& target) {
-  sink << R"({"count": )" << Decimal{target.count};
-  if (target.address) sink << R"(, "address": ")" << Hex{*target.address} << "\"";
-  if (!target.name.empty()) sink << R"(, "name": )" << json_string(target.name);
-  sink << "}";
-}
-
-void write_annotated(Sink& sink, const SourceFrame& frame) {
-  sink << R"({"function": )" << json_string(demangle(frame.function)) << R"(, "file": )"
-       << json_string(frame.file) << R"(, "line": )" << Decimal{frame.line} << "}";
-}
-
-template <typename Item>
-void write_annotated(Sink& sink, std::string_view member, const std::vector<Item>& items) {
-  sink << ", \"" << member << "\": [";
-  for (const Item& item : items) write_annotated(sink << (&item == items.data() ? "" : ", "), item);
-  sink << "]";
-}
-
-void write_annotated(Sink& sink, const AnnotatedInstruction& instruction) {
-  sink << R"({"address": ")" << Hex{instruction.address} << R"(", "text": )"
-       << json_string(instruction.text) << R"(, "count": )" << Decimal{instruction.count};
-  if (instruction.samples != 0) sink << R"(, "samples": )" << Decimal{instruction.samples};
-  if (is_branch(instruction.kind)) {
-    sink << R"(, "branch": ")" << name(instruction.kind) << R"(", "conditional": )"
-         << (instruction.conditional ? "true" : "false") << R"(, "taken": )"
-         << Decimal{instruction.taken} << R"(, "not_taken": )" << Decimal{instruction.not_taken};
-    write_annotated(sink, "targets", instruction.targets);
-  }
-  if (!instruction.frames.empty()) write_annotated(sink, "frames", instruction.frames);
-  sink << "}";
-}
-
 }  // namespace
 
-void write_annotated_text(const AnnotatedFunction& function, Sink& sink, bool colour) {
-  AnnotatedText(function, sink, colour).write();
-}
-
-void write_annotated_json(const AnnotatedFunction& function, Sink& sink) {
-  sink << R"({"version": )" << Decimal{kJsonVersion} << R"(, "name": )"
-       << json_string(function.name) << R"(, "symbol": )" << json_string(function.symbol)
-       << R"(, "image": )" << json_string(function.image.name) << R"(, "address": ")"
-       << Hex{function.address} << R"(", "instructions": )" << Decimal{function.instructions}
-       << R"(, "samples": )" << Decimal{function.samples} << R"(, "faults": )"
-       << Decimal{function.totals.faults} << ",\n \"lines\": [";
-  SourceFiles files;
-  for (const AnnotatedLine& line : function.lines) {
-    sink << (&line == function.lines.data() ? "" : ",") << "\n  " << R"({"file": )"
-         << json_string(line.file) << R"(, "line": )" << Decimal{line.line} << R"(, "count": )"
-         << Decimal{line.count} << R"(, "instructions": )" << Decimal{line.instructions};
-    if (line.samples != 0) sink << R"(, "samples": )" << Decimal{line.samples};
-    if (const auto text = files.line(function.image.path, line.file, line.line); !text.empty())
-      sink << R"(, "text": )" << json_string(text.substr(0, kLongestLine));
-    sink << "}";
-  }
-  sink << "],\n \"code\": [";
-  for (const AnnotatedInstruction& instruction : function.code)
-    write_annotated(sink << (&instruction == function.code.data() ? "" : ",") << "\n  ",
-                    instruction);
-  sink << "]}\n";
+EmbeddedSource write_annotated_text(const AnnotatedFunction& function, Sink& sink, bool colour) {
+  return AnnotatedText(function, sink, colour).write();
 }
 
 }  // namespace unspool

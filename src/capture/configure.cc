@@ -19,8 +19,9 @@ void refuse_unread(const Settings& settings, const OpenOptions& options,
     if (unread == kCheckImages) continue;  // the container acts on that one
     for (const auto& [name, value] : options.settings) {
       if (!absl::EqualsIgnoreCase(name, unread)) continue;
-      throw Error({settings.place(), fmt::format("{} has no setting {}", protocol, name),
-                   "use " + settings.asked_for()});
+      // No place: it is the options that are wrong.
+      throw Error(
+          {"", fmt::format("{} has no setting {}", protocol, name), "use " + settings.asked_for()});
     }
   }
 }

@@ -24,6 +24,7 @@
 #include "capture/snapshot/snapshot.h"
 #include "capture/stored.h"
 #include "capture/ttrace/ttrace.h"
+#include "protocol/coresight/layout.h"
 
 namespace unspool {
 namespace {
@@ -84,11 +85,15 @@ bool can_be_live(const OpenOptions& options) {
          std::ranges::none_of(options.settings, is_head);
 }
 
-void read_stream(const std::string& name, const OpenOptions& options, CaptureData& capture) {
-  // A server may stay silent for long, and a typing mistake should not wait for it.
-  const bool socket = live::Channel::is_socket(name);
-  if (socket && !options.protocol.empty() && !qemu::is_protocol(options.protocol))
+// Whether or not the input has a use for them, and before a silent server is waited for.
+void check_names(const OpenOptions& options) {
+  if (!options.protocol.empty() && !qemu::is_protocol(options.protocol))
     static_cast<void>(protocol_type(options.protocol));
+  if (!options.framing.empty()) static_cast<void>(coresight::parse_framing(options.framing));
+}
+
+void read_stream(const std::string& name, const OpenOptions& options, CaptureData& capture) {
+  const bool socket = live::Channel::is_socket(name);
   std::unique_ptr<live::Channel> channel = live::Channel::open(name, options.stop);
 
   // With a protocol named, only a container's magic number could say otherwise.
@@ -159,6 +164,7 @@ std::shared_ptr<CaptureData> open_stored(const Input& input, const OpenOptions& 
 }
 
 std::shared_ptr<CaptureData> open_capture(const std::string& input, const OpenOptions& options) {
+  check_names(options);
   auto capture = std::make_shared<CaptureData>();
   map_images(options, capture->code);
   std::error_code ignored;

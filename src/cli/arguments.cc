@@ -2,8 +2,10 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <sstream>
 #include <string_view>
 #include <vector>
+#include "cli/destination.h"
 
 namespace unspool::cli {
 namespace {
@@ -69,7 +71,9 @@ Command* parse_arguments(std::span<const std::unique_ptr<Command>> commands, int
   try {
     app.parse(argc, words.data());
   } catch (const CLI::Success& request) {
-    app.exit(request);
+    std::ostringstream text;
+    app.exit(request, text);
+    Destination("").write(text.str());
     return nullptr;
   } catch (const CLI::ParseError& error) {
     if (!app.get_subcommands().empty()) throw UsageError(error.what());

@@ -1,5 +1,6 @@
 #include "cli/compat.h"
 
+#include <fmt/core.h>
 #include <filesystem>
 #include <string_view>
 #include <vector>
@@ -43,6 +44,15 @@ class Compat final : public Command {
 };
 
 }  // namespace
+
+std::string list_options(std::span<const Option> options) {
+  std::string text;
+  for (const Option& option : options) {
+    if (!option.help.empty())
+      text += fmt::format("  {:<30}{}\n", option.names + " " + option.value, option.help);
+  }
+  return text;
+}
 
 std::optional<Status> run_chosen_tool(int argc, char** argv) {
   const std::vector<std::string> words(argv, argv + argc);

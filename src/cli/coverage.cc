@@ -111,6 +111,7 @@ class CoverageCommand final : public Command {
     options_.source_only = format_->needs_lines;
     options_.system_libraries = binary;
     request_.open.live = true;
+    request_.has_verdict = !thresholds_.empty();
 
     Job job(request_, binary);
     CoverageCollector collector(options_);

@@ -92,14 +92,7 @@ class Decode final : public Command {
   Status list_surroundings(Job& job, Listing& listing, const ReadOptions& options) const {
     const std::vector<Cursor> places =
         find_hits(job.capture(), around_, hit_.value_or(-1), options);
-    if (places.empty()) {
-      const bool is_code = around_ != "fault" && around_ != "exception";
-      throw Error({job.input(),
-                   (is_code ? "execution did not reach " : "the trace has no ") + around_ +
-                       (hit_.value_or(1) > 1 || hit_.value_or(1) < -1 ? " that often" : ""),
-                   is_code ? "`unspool profile` lists what ran; write an address in hex after 0x"
-                           : "--last N shows how it ends"});
-    }
+    if (places.empty()) throw Error(not_reached(job.input()));
     Surroundings surroundings;
     surroundings.before = before_.value_or(surroundings.before);
     surroundings.after = after_.value_or(surroundings.after);
@@ -111,7 +104,20 @@ class Decode final : public Command {
       write_stack_text(place, errors, use_colour(request_.colour, STDERR_FILENO));
       errors.flush();
     };
-    return job.finish(list_around(places, surroundings, listing));
+    const Account account = list_around(places, surroundings, listing);
+    job.note_source(listing.source());
+    return job.finish(account);
+  }
+
+  [[nodiscard]] Problem not_reached(const std::string& input) const {
+    const std::string often = hit_.value_or(1) > 1 || hit_.value_or(1) < -1 ? " that often" : "";
+    if (around_ == "fault")
+      return {input, "the trace has no fault" + often + ": no gap, or exception named as a crash",
+              "try --around exception, or --last N"};
+    if (around_ == "exception")
+      return {input, "the trace has no exception" + often, "--last N shows how it ends"};
+    return {input, "execution did not reach " + around_ + often,
+            "`unspool profile` lists what ran; write an address in hex after 0x"};
   }
 
   std::string around_;

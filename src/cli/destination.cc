@@ -1,6 +1,7 @@
 #include "cli/destination.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "cli/command.h"
 #include "cli/inputs.h"
 #include "unspool/error.h"
 
@@ -28,9 +30,11 @@ void replace_unfinished(const char* old, const char* path) {
 
 void remove_on_signal(const char* path) {
   replace_unfinished(nullptr, path);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU}) {
-    const auto previous = std::signal(signal, die_of);
-    if (previous != SIG_DFL) std::signal(signal, previous);
+  for (const int signal :
+       {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2, SIGABRT}) {
+    struct sigaction action{};
+    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL)
+      std::signal(signal, die_of);
   }
 }
 
@@ -57,6 +61,13 @@ void die_of(int signal) {
   remove_unfinished_files();
   std::signal(signal, SIG_DFL);
   std::raise(signal);
+}
+
+void occupy_standard_descriptors() {
+  // The wrong way round, so that using one still fails.
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (fcntl(descriptor, F_GETFD) < 0)
+      ::open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
 }
 
 Destination::Destination(const std::string& path) : descriptor_(STDOUT_FILENO) {
@@ -100,27 +111,35 @@ void Destination::open(const std::string& path) {
 }
 
 void Destination::open_temporary(const std::string& path, unsigned mode) {
-  const std::filesystem::path target = follow_links(path);
-  std::string pattern = target.parent_path() / ".unspool-XXXXXX";
-  descriptor_ = mkostemp(pattern.data(), O_CLOEXEC);
-  if (descriptor_ < 0) fail();
-  fchmod(descriptor_, mode);
-  target_ = target;
-  temporary_ = std::move(pattern);
+  target_ = follow_links(path);
+  temporary_ = std::filesystem::path(target_).parent_path() / ".unspool-XXXXXX";
+  // The name is filled in where it lies, so no signal can come between the file and its removal.
   remove_on_signal(temporary_.c_str());
+  descriptor_ = mkostemp(temporary_.data(), O_CLOEXEC);
+  if (descriptor_ < 0) {
+    replace_unfinished(temporary_.c_str(), nullptr);
+    fail();
+  }
+  fchmod(descriptor_, mode);
 }
 
 bool Destination::is_terminal() const { return isatty(descriptor_) != 0; }
 
 void Destination::write(std::string_view bytes) {
-  while (!bytes.empty()) {
+  while (!bytes.empty() && !lost_reader_) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written >= 0)
+    if (written >= 0) {
       bytes.remove_prefix(static_cast<size_t>(written));
-    else if (errno == EPIPE)
-      throw ClosedPipe();
-    else if (errno != EINTR)
+    } else if (errno == EPIPE) {
+      if (!outlives_reader_) throw ClosedPipe();
+      lost_reader_ = true;
+    } else if (errno == EAGAIN) {
+      // Another program that shares the descriptor has made it non-blocking.
+      pollfd wanted{.fd = descriptor_, .events = POLLOUT};
+      poll(&wanted, 1, -1);
+    } else if (errno != EINTR) {
       fail();
+    }
   }
 }
 
@@ -138,8 +157,20 @@ void Destination::fail() const {
   const int error = errno;
   const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
   throw Error({name_, std::string("cannot be written: ") + std::strerror(error),
-               full ? "make room, or write elsewhere with -o"
-                    : "give -o a file in a directory that you can write to"});
+               full ? "make room, or write elsewhere"
+                    : "name a file in a directory that you can write to"});
+}
+
+void refuse_binary_on_terminal(const Destination& destination) {
+  if (destination.is_terminal())
+    throw UsageError("this format is binary, and not for a terminal; use -o FILE or a pipe");
+}
+
+void check_destination(const std::string& path, bool binary) {
+  // The reader of a FIFO would take the trial for the result.
+  if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) return;
+  const Destination trial(path);
+  if (binary) refuse_binary_on_terminal(trial);
 }
 
 }  // namespace unspool::cli

@@ -12,11 +12,10 @@ namespace {
 
 struct DiffFormat {
   std::string_view name;
-  void (*write)(const Both<Capture>&, const Diff&, Sink&, const DiffWriteOptions&);
-  size_t rows;
+  bool json;
 };
 
-constexpr DiffFormat kDiffFormats[] = {{"text", write_diff_text, 10}, {"json", write_diff_json, 0}};
+constexpr DiffFormat kDiffFormats[] = {{"text", false}, {"json", true}};
 
 bool has_path(const Counts& counts) {
   return std::ranges::any_of(counts.ranges, [](const RangeCount& counted) {
@@ -50,6 +49,7 @@ class DiffCommand final : public Command {
   }
 
   Status run() override {
+    request_.has_verdict = exit_code_;
     Job job(request_);
     ReadOptions reading = job.read_options();
     reading.time = false;
@@ -63,9 +63,13 @@ class DiffCommand final : public Command {
 
     const Both<Capture> runs = {first, job.capture()};
     const Diff diff = make_diff(runs, counts, options_, reading);
-    const size_t rows = top_.value_or(format_->rows);
-    format_->write(runs, diff, job.sink(),
-                   {{request_.input, job.input()}, rows == 0 ? SIZE_MAX : rows, job.colour()});
+    const size_t rows = top_.value_or(format_->json ? 0 : 10);
+    const DiffWriteOptions writing{
+        {request_.input, job.input()}, rows == 0 ? SIZE_MAX : rows, job.colour()};
+    if (format_->json)
+      write_diff_json(runs, diff, job.sink(), writing);
+    else
+      job.note_source(write_diff_text(runs, diff, job.sink(), writing));
     const Status status = job.finish(counts[1].account);
     const bool fails = exit_code_ && status == Status::kDone && diff.verdict != DiffVerdict::kSame;
     return fails ? Status::kDifferent : status;

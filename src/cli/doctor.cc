@@ -33,6 +33,7 @@ class Doctor final : public Command {
     const Diagnosis diagnosis = examine();
     refuse_input_as_output(request_.output, diagnosis.files);
     Destination destination(request_.output);
+    destination.outlive_reader();
     Sink sink([&](std::string_view bytes) { destination.write(bytes); });
     format_->write(diagnosis, sink, use_colour(request_.colour, destination.descriptor()));
     sink.flush();
@@ -44,13 +45,11 @@ class Doctor final : public Command {
 
  private:
   Diagnosis examine() {
-    if (Capture::is_stream(request_.input)) request_.open.stop = &catch_interrupts();
-    try {
-      return diagnose(request_.input, request_.open);
-    } catch (const Error& error) {
-      if (error.problem().place.empty()) throw UsageError(error.what());
-      throw;
+    if (Capture::is_stream(request_.input)) {
+      check_destination(request_.output);
+      request_.open.stop = &catch_interrupts();
     }
+    return blaming_options([this] { return diagnose(request_.input, request_.open); });
   }
 
   Request request_;

@@ -26,6 +26,10 @@ class Info final : public Command {
 
   Status run() override {
     Job job(request_);
+    const Selection& selection = request_.open.selection;
+    if (request_.strict || selection.time || selection.instructions || selection.last)
+      say("warning: info decodes nothing, so --strict, --time, --last, --from and --to have no "
+          "effect; `unspool profile` has the gaps and the counts");
     format_->write(job);
     return job.finish({});
   }

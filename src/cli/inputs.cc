@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <charconv>
@@ -74,12 +73,16 @@ void on_bus_error(int signal, siginfo_t* info, void* /*context*/) {
 
 void refuse_input_as_output(const std::string& output, std::span<const std::string> inputs,
                             std::string_view option) {
+  const bool is_standard = output.empty() || output == "-";
+  const std::filesystem::path file = is_standard ? "/dev/stdout" : output;
   std::error_code ignored;
-  const auto is_output = [&](const std::string& input) {
-    return std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, ignored);
-  };
-  if (std::filesystem::is_regular_file(output, ignored) && std::ranges::any_of(inputs, is_output))
-    throw UsageError(fmt::format("{} is one of the inputs; give {} another file", output, option));
+  if (!std::filesystem::is_regular_file(file, ignored)) return;
+  for (const std::string& input : inputs) {
+    if (!std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, file, ignored)) continue;
+    throw UsageError(
+        is_standard ? fmt::format("{} is one of the inputs; send standard output elsewhere", input)
+                    : fmt::format("{} is one of the inputs; give {} another file", output, option));
+  }
 }
 
 void refuse_mapped_file_as_output(const std::string& output) {

@@ -7,7 +7,8 @@
 
 namespace unspool::cli {
 
-// Throws UsageError if `output`, given with `option`, is one of `inputs` under any name.
+// Throws UsageError if `output`, given with `option`, is one of `inputs` under any name. Empty or
+// "-" is standard output.
 void refuse_input_as_output(const std::string& output, std::span<const std::string> inputs,
                             std::string_view option = "-o");
 // The same for every file that is mapped, which includes those that were found only when they were

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <filesystem>
 #include <future>
 
 #include "cli/inputs.h"
@@ -25,13 +26,15 @@ bool pointed_to_doctor(const Account& account) {
 }
 
 Capture open(const Request& request) {
-  try {
-    return open_interruptibly(request);
-  } catch (const Error& error) {
-    // What is in no file is in the options: a protocol, framing or setting that does not exist.
-    if (error.problem().place.empty()) throw UsageError(error.what());
-    throw;
-  }
+  return blaming_options([&] { return open_interruptibly(request); });
+}
+
+Capture open_first(const Request& request, bool binary) {
+  const std::string& symfs = request.open.symfs;
+  if (std::error_code ignored; !symfs.empty() && !std::filesystem::is_directory(symfs, ignored))
+    say("warning: --symfs " + symfs + " is not a directory, so nothing will be found under it");
+  if (Capture::is_stream(request.input)) check_destination(request.output, binary);
+  return open(request);
 }
 
 size_t usable_cores() {
@@ -40,7 +43,6 @@ size_t usable_cores() {
 }
 
 const std::string& checked_output(const Request& request, const Capture& capture) {
-  if (request.output.empty()) return request.output;
   std::vector<std::string> inputs(capture.files().begin(), capture.files().end());
   inputs.push_back(request.input);
   for (const ImageInfo& image : capture.code().images()) inputs.push_back(image.path);
@@ -59,14 +61,14 @@ bool explains_absence(const Account& account) {
 
 Job::Job(const Request& request, bool binary)
     : request_(request),
-      capture_(open(request)),
+      capture_(open_first(request, binary)),
       destination_(checked_output(request, capture_)),
       sink_([this](std::string_view bytes) {
         if (destination_.may_be_watched()) progress_.stop();
         destination_.write(bytes);
       }) {
-  if (binary && on_terminal())
-    throw UsageError("this format is binary, and not for a terminal; use -o FILE or a pipe");
+  if (binary) refuse_binary_on_terminal(destination_);
+  if (request.strict || request.has_verdict) destination_.outlive_reader();
   warn_of_problems();
 }
 
@@ -100,14 +102,31 @@ ReadOptions Job::read_options() {
 Status Job::list(Listing& listing, const ReadOptions& options, std::string_view subject,
                  std::string_view remedy) {
   Reader reader = capture_.read(options);
-  while (const auto batch = reader.next()) listing.write(*batch);
+  while (const auto batch = reader.next()) {
+    listing.write(*batch);
+    if (destination_.has_lost_reader() && capture_.is_live()) break;  // it may never end
+  }
   listing.finish();
+  note_source(listing.source());
   const Account account = reader.account();
   const Status status = listing.answered() ? finish(account) : give_up(account, subject, remedy);
   if (const uint64_t count = listing.instructions_left_out())
     say(fmt::format("instructions left out, since the trace counts them but gives no path: {}",
                     count));
   return status;
+}
+
+void Job::note_source(const EmbeddedSource& source) {
+  std::vector<std::string> files = source.files;
+  for (const Problem& problem : source.withheld) files.push_back(problem.place);
+  refuse_input_as_output(request_.output, files);
+  // A line for each cause.
+  for (std::vector<Problem> rest = source.withheld; !rest.empty();) {
+    const Problem first = rest.front();
+    const size_t count = std::erase_if(rest, [&](auto& each) { return each.cause == first.cause; });
+    note(fmt::format("no text from {} source file{} {}", count, count == 1 ? "," : "s, such as",
+                     first.message()));
+  }
 }
 
 bool Job::next_input(const Account& account) {
@@ -202,7 +221,7 @@ Status Job::finish(const Account& account) {
       say(request_.output + " was not written, because of --strict");
     return Status::kGaps;
   }
-  destination_.commit();
+  if (!cut_short_) destination_.commit();
   return Status::kDone;
 }
 

@@ -53,6 +53,13 @@ class Job {
               std::string_view remedy = {});
   // A line for standard error, which waits until the result and the account are out.
   void note(std::string text) { notes_.push_back(std::move(text)); }
+  // Notes why text was left out. Throws UsageError if the result would replace one of the files.
+  void note_source(const EmbeddedSource& source);
+  // What is in the sink is not whole, so finish() is to replace no file. Returns whether it would.
+  bool cut_short() {
+    cut_short_ = true;
+    return destination_.replaces_file();
+  }
   // The result is in the sink.
   Status finish(const Account& account);
   // There is no result, since the trace has no `subject`: "instructions". A `remedy` is for when
@@ -70,6 +77,7 @@ class Job {
   Progress progress_;
   Sink sink_;
   std::vector<std::string> notes_;
+  bool cut_short_ = false;
   size_t warned_ = 0;  // problems
   size_t inputs_done_ = 0;
   uint64_t faults_ = 0;  // of the accounts that are closed

@@ -13,6 +13,7 @@ namespace unspool::cli {
 namespace {
 
 Status run(int argc, char** argv) {
+  occupy_standard_descriptors();
   catch_shrinking_files();
   try {
     if (const std::optional<Status> status = run_chosen_tool(argc, argv)) return *status;

@@ -2,21 +2,16 @@
 
 #include <algorithm>
 
+#include "cli/options.h"
 #include "unspool/annotate.h"
 
 namespace unspool::cli {
 
 std::vector<Option> ImageRequest::options() {
-  const auto into = [](std::string& target) {
-    return [&target](const std::string& text) {
-      if (text.empty()) throw UsageError("the name is empty");
-      target = text;
-    };
-  };
-  return {{"--annotate", "FUNCTION", "Its source and instructions, with counts and branches",
-           into(function)},
-          {"--image", "NAME", "The program or library for llvm, autofdo, bolt or --annotate",
-           into(image)}};
+  return {text_option("--annotate", "FUNCTION",
+                      "Its source and instructions, with counts and branches", function),
+          text_option("--image", "NAME",
+                      "The program or library for llvm, autofdo, bolt or --annotate", image)};
 }
 
 void ImageRequest::check(bool for_compilers, bool text_or_json) const {
@@ -40,10 +35,8 @@ void write_for_compiler(Job& job, const CountSum& sum, CompilerFormat format,
 
 void write_annotation(Job& job, const CountSum& sum, bool json, const ImageRequest& about) {
   const AnnotatedFunction function = annotate_function(sum, about.function, about.image);
-  if (json)
-    write_annotated_json(function, job.sink());
-  else
-    write_annotated_text(function, job.sink(), job.colour());
+  job.note_source(json ? write_annotated_json(function, job.sink())
+                       : write_annotated_text(function, job.sink(), job.colour()));
 }
 
 }  // namespace unspool::cli

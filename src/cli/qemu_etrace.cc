@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "cli/argv.h"
 #include "cli/compat.h"
 #include "cli/inputs.h"
 #include "cli/interrupt.h"
@@ -42,9 +43,8 @@ void parse(const std::vector<Option>& options, ToolArguments arguments) {
 
   std::vector<std::string> words = {"qemu-etrace"};
   words.insert(words.end(), arguments.begin(), arguments.end());
-  std::vector<char*> argv;
-  for (std::string& word : words) argv.push_back(word.data());
-  const int argc = static_cast<int>(argv.size());
+  std::vector<char*> argv = argv_of(words);
+  const int argc = static_cast<int>(words.size());
   for (int code = 0;
        (code = getopt_long(argc, argv.data(), letters.c_str(), table.data(), nullptr)) != -1;) {
     const auto found = std::ranges::find(table, code, &option::val);
@@ -62,14 +62,6 @@ void parse(const std::vector<Option>& options, ToolArguments arguments) {
     throw UsageError(argv[optind] + std::string(" follows no flag; give the trace with --trace"));
 }
 
-void write_file(const std::string& path, const std::function<void(Sink&)>& write) {
-  Destination destination(path);
-  Sink sink([&](std::string_view bytes) { destination.write(bytes); });
-  write(sink);
-  sink.flush();
-  destination.commit();
-}
-
 class QemuEtrace {
  public:
   Status run(ToolArguments arguments) {
@@ -80,10 +72,10 @@ class QemuEtrace {
     if (!elf_.empty()) request_.open.elfs = {{elf_}};
     CoverageOptions options{.named_images = {elf_}, .source_only = needs_lines()};
     if (!excludes_.empty()) options.excludes = SourcePattern::read(excludes_);
-    const bool lists = request_.output != "none" && listing_ != "none";
-    if (lists && request_.output.starts_with(kUnix))
+    const bool listed = lists();
+    if (listed && request_.output.starts_with(kUnix))
       socket_.emplace(request_.output, qemu_etrace::open_socket(request_.output));
-    if (!lists || socket_) request_.output = "/dev/null";
+    if (!listed || socket_) request_.output = "/dev/null";
     if (request_.input.starts_with(kUnix) && request_.open.protocol == "etrace") {
       request_.input.replace(0, kUnix.size(), "listen:");
       request_.open.settings["CONNECT"] = "1";
@@ -91,11 +83,11 @@ class QemuEtrace {
     }
 
     if (coverage_ != "none") catch_interrupts();
-    Job job(request_, lists && copies());
+    Job job(request_, listed && copies());
     const Capture& capture = job.capture();
     if (coverage_ != "none") refuse_chained(capture, request_.input);
     Account account;
-    if (lists || coverage_ == "none") account = list(job);
+    if (listed || coverage_ == "none") account = list(job);
     if (coverage_ == "none") return finish(job, account);
 
     const Counts counts = capture.count({.time = false});
@@ -119,6 +111,11 @@ class QemuEtrace {
       return choice_option(std::move(names), help, choices,
                            [choices, &target](size_t index) { target = choices[index]; });
     };
+    // For where some of qemu-etrace's choices are known only to be refused, or to mean the default.
+    const auto with_help = [](Option option, std::string help) {
+      option.help = std::move(help);
+      return option;
+    };
     const auto ignored = [](std::string names) {
       return Option{std::move(names), "PATH", "Accepted; no other program is run",
                     [](const std::string&) {}};
@@ -136,10 +133,12 @@ class QemuEtrace {
         choice("--trace-in-format", "Its form", inputs, request_.open.protocol),
         text("-o,--trace-output", "OUTPUT", "A file, - (the default), unix:PATH or none",
              request_.output),
-        choice("--trace-out-format", "The listing's form", outputs, listing_),
+        with_help(choice("--trace-out-format", "", outputs, listing_),
+                  "The listing's form: human (the default), etrace, none"),
         text("-e,--elf", "FILE", "The program, for symbols and lines", elf_),
-        choice("--coverage-format", "The coverage's form",
-               {"none", "etrace", "cachegrind", "lcov", "qcov", "gcov-bad"}, coverage_),
+        with_help(choice("--coverage-format", "",
+                         {"none", "etrace", "cachegrind", "lcov", "qcov", "gcov-bad"}, coverage_),
+                  "The coverage's form: none (the default), etrace, cachegrind, lcov, qcov"),
         text("-c,--coverage-output", "FILE", "Where it goes, but for qcov", coverage_output_),
         text("-l,--exclude", "FILE", "Lines to leave out, as PATH:LINE", excludes_),
         text("--gcov-strip", "TEXT", "qcov: remove this from the start of source paths", strip_),
@@ -159,14 +158,12 @@ class QemuEtrace {
   }
 
   static Status write_help(const std::vector<Option>& known) {
-    write_file("-", [&](Sink& sink) {
-      sink.write("Lists a QEMU trace, and writes its coverage, as qemu-etrace does.\n\n");
-      for (const Option& each : known)
-        sink.write(fmt::format("  {:<30}{}\n", each.names + " " + each.value, each.help));
-    });
+    Destination("").write("Lists a QEMU trace, and writes its coverage, as qemu-etrace does.\n\n" +
+                          list_options(known));
     return Status::kDone;
   }
 
+  [[nodiscard]] bool lists() const { return request_.output != "none" && listing_ != "none"; }
   [[nodiscard]] bool copies() const {
     return listing_ == "etrace" && request_.open.protocol == "etrace";
   }
@@ -188,8 +185,14 @@ class QemuEtrace {
       throw UsageError("say where coverage goes, with --coverage-output");
     refuse_input_as_output(coverage_output_, std::array{request_.input, elf_, excludes_},
                            "--coverage-output");
+    check_destination(coverage_output_);
     std::error_code ignored;
-    if (!fs::is_fifo(coverage_output_, ignored)) Destination{coverage_output_};
+    const auto place = [&](const std::string& path) {
+      return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+    };
+    if (lists() && coverage_output_ != "-" && !fs::is_other(coverage_output_, ignored) &&
+        place(coverage_output_) == place(request_.output))
+      throw UsageError("--trace-output and --coverage-output are the same file; name two");
   }
 
   // With coverage to come, Ctrl-C or a reader that has had enough ends only the listing.
@@ -207,41 +210,59 @@ class QemuEtrace {
     } catch (const ClosedPipe&) {
       if (coverage_ == "none") throw;
     }
-    if (stop) say("interrupted: the listing is cut short, and the coverage is of the whole trace");
+    if (stop)
+      say(fmt::format("interrupted: the listing is {}, and the coverage is of the whole trace",
+                      job.cut_short() ? "not written" : "cut short"));
     return reader.account();
   }
 
   void write_coverage(const Capture& capture, const Coverage& coverage) const {
     if (coverage_ == "qcov") return write_qcov_files(coverage);
-    write_file(coverage_output_, [&](Sink& sink) {
-      if (coverage_ == "lcov") qemu_etrace::write_lcov(coverage, sink);
-      if (coverage_ == "etrace") qemu_etrace::write_times(capture, sink);
-      if (coverage_ == "cachegrind") qemu_etrace::write_cachegrind(capture, coverage.gaps, sink);
-    });
+    Destination destination(coverage_output_);
+    Sink sink([&](std::string_view bytes) { destination.write(bytes); });
+    if (coverage_ == "lcov") qemu_etrace::write_lcov(coverage, sink);
+    if (coverage_ == "etrace") qemu_etrace::write_times(capture, sink);
+    if (coverage_ == "cachegrind") qemu_etrace::write_cachegrind(capture, coverage.gaps, sink);
+    sink.flush();
+    destination.commit();
+  }
+
+  // Returns why not, if its source cannot be had or written beside. A full disk throws Error.
+  [[nodiscard]] std::optional<Problem> write_qcov_file(const FileCoverage& file,
+                                                       const CoverageGaps& gaps) const {
+    std::string source = file.path.starts_with(strip_) && !strip_.empty()
+                             ? file.path
+                             : qemu_etrace::as_written(file.path);
+    if (source.starts_with(strip_)) source.erase(0, strip_.size());
+    source.insert(0, prefix_);
+    if (std::error_code ignored; !fs::is_regular_file(source, ignored))
+      return Problem{source, "is not there",
+                     "say where the source is with --gcov-strip and --gcov-prefix"};
+    std::string text;
+    std::optional<Destination> destination;
+    try {
+      Sink sink([&text](std::string_view bytes) { text += bytes; });
+      qemu_etrace::write_qcov(file, source, gaps, sink);
+      sink.flush();
+      destination.emplace(source + ".qcov");
+    } catch (const Error& error) {
+      return error.problem();
+    }
+    destination->write(text);
+    destination->commit();
+    return std::nullopt;
   }
 
   void write_qcov_files(const Coverage& coverage) const {
-    std::vector<std::string> absent;
-    for (const FileCoverage& file : coverage.files) {
-      std::string source = file.path.starts_with(strip_) && !strip_.empty()
-                               ? file.path
-                               : qemu_etrace::as_written(file.path);
-      if (source.starts_with(strip_)) source.erase(0, strip_.size());
-      source.insert(0, prefix_);
-      std::error_code ignored;
-      try {
-        if (!fs::is_regular_file(source, ignored)) throw Error({source, "is not there"});
-        write_file(source + ".qcov",
-                   [&](Sink& sink) { qemu_etrace::write_qcov(file, source, coverage.gaps, sink); });
-      } catch (const Error& error) {
-        absent.push_back(error.problem().place + " " + error.problem().cause);
-      }
-    }
+    std::vector<Problem> absent;
+    for (const FileCoverage& file : coverage.files)
+      if (const auto problem = write_qcov_file(file, coverage.gaps)) absent.push_back(*problem);
     if (absent.empty()) return;
+    const auto& [place, cause, remedy] = absent.front();
     const Problem problem{"qcov",
-                          fmt::format("{} of {} files were not written: {}", absent.size(),
-                                      coverage.files.size(), absent.front()),
-                          "say where the source is with --gcov-strip and --gcov-prefix"};
+                          fmt::format("{} of {} files were not written: {}: {}", absent.size(),
+                                      coverage.files.size(), place, cause),
+                          remedy};
     if (absent.size() == coverage.files.size()) throw Error(problem);
     say("warning: " + problem.message());
   }

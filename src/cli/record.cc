@@ -12,6 +12,12 @@
 #include <cstring>
 #include <filesystem>
 
+#include <absl/strings/str_split.h>
+#include <elf.h>
+#include <array>
+#include <fstream>
+#include <string_view>
+#include "cli/argv.h"
 #include "cli/destination.h"
 #include "cli/options.h"
 #include "cli/record.h"
@@ -51,9 +57,7 @@ int run_to_end(std::vector<std::string> command) {
   // The program should not inherit the Destination's wish to ignore these.
   for (const int signal : {SIGPIPE, SIGXFSZ, SIGCHLD}) std::signal(signal, SIG_DFL);
 
-  std::vector<char*> words;
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
+  const std::vector<char*> words = argv_of(command);
   pid_t pid = 0;
   if (const int error = posix_spawn(&pid, words[0], nullptr, nullptr, words.data(), environ))
     throw Error({command[0], std::string("cannot be run: ") + std::strerror(error), "install it"});
@@ -63,6 +67,32 @@ int run_to_end(std::vector<std::string> command) {
   }
   emulator = 0;
   return status;
+}
+
+// Which files the program will open cannot be known, but these are plainly among them.
+void refuse_file_of_the_run(const std::vector<std::string>& command, const std::string& output) {
+  std::error_code ignored;
+  const auto refuse = [&](bool wrong, const char* why) {
+    if (wrong) throw UsageError(output + why + "; name another file with -o");
+  };
+  for (const std::string& word : command) {
+    // As in --input=FILE, and QEMU's -drive file=FILE,if=none.
+    std::vector<std::string> names = absl::StrSplit(word, ',');
+    for (std::string& name : names) name.erase(0, name.find('=') + 1);
+    names.push_back(word);
+    for (const std::string& name : names)
+      refuse(fs::equivalent(name, output, ignored), " is part of the command");
+  }
+  refuse(fs::equivalent("/dev/stdin", output, ignored), " is the program's input");
+  std::string magic(SELFMAG, '\0');
+  std::ifstream(output).read(magic.data(), SELFMAG);
+  refuse(magic == ELFMAG, " is a program or a library");
+}
+
+bool is_foreign_option(std::string_view word) {
+  const auto begins = [word](std::string_view name) { return word.starts_with(name); };
+  return word.size() > 1 && word.starts_with('-') &&
+         std::ranges::none_of(std::array{"-o", "--output", "--sysroot", "-h", "--help"}, begins);
 }
 
 class Record final : public Command {
@@ -90,12 +120,8 @@ class Record final : public Command {
     std::error_code ignored;
     if (output_.empty() || output_ == "-" || fs::is_other(output_, ignored))
       throw UsageError("a recording needs a regular file; name one with -o");
-    std::vector<std::string> words = options_.command;
-    words.insert(words.end(), command.begin(), command.end());  // with what was found on the PATH
-    for (const std::string& word : words) {
-      if (fs::equivalent(word, output_, ignored))
-        throw UsageError(output_ + " is part of the command; name another file with -o");
-    }
+    refuse_file_of_the_run(options_.command, output_);
+    refuse_file_of_the_run(command, output_);  // with what was found on the PATH
     Destination destination(output_);
     if (!destination.replaces_file())
       throw UsageError("the program's output goes to " + output_ + "; name another file with -o");
@@ -124,7 +150,13 @@ std::unique_ptr<Command> record_command(int& argc, char** argv) {
   const std::vector<std::string> words(argv, argv + argc);
   std::vector<std::string> arguments;
   const auto dashes = std::ranges::find(words, "--");
-  if (argc > 1 && words[1] == "record" && words.end() - dashes > 2) {
+  const bool is_chosen = argc > 1 && words[1] == "record";
+  if (const auto foreign = std::ranges::find_if(words, is_foreign_option);
+      is_chosen && foreign != words.end() && dashes == words.end())
+    throw UsageError(*foreign +
+                     " is not an option of record; if it is the program's, write "
+                     "`unspool record -- PROGRAM ARGUMENTS`");
+  if (is_chosen && words.end() - dashes > 2) {
     arguments.assign(dashes + 2, words.end());
     argc -= static_cast<int>(arguments.size());
   }

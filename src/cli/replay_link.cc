@@ -23,6 +23,7 @@
 #include <system_error>
 #include <vector>
 
+#include "cli/argv.h"
 #include "cli/command.h"
 #include "cli/destination.h"
 #include "cli/terminal.h"
@@ -73,9 +74,7 @@ pid_t start_gdb(const std::string& command, const std::vector<std::string>& argu
   int error = 0;
   for (const std::string& program : programs) {
     words[0] = program;
-    std::vector<char*> pointers;
-    for (std::string& word : words) pointers.push_back(word.data());
-    pointers.push_back(nullptr);
+    const std::vector<char*> pointers = argv_of(words);
     pid_t pid = 0;
     error = posix_spawnp(&pid, pointers[0], nullptr, nullptr, pointers.data(), environ);
     if (error == 0) return pid;

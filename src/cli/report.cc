@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "cli/job.h"
@@ -13,26 +12,13 @@
 namespace unspool::cli {
 namespace {
 
-std::string source_files(size_t count) {
-  return fmt::format("{} source file{}", count, count == 1 ? "" : "s");
-}
-
 // Whoever sends a report on should know what is in it.
-void tell_of(const EmbeddedSource& source) {
-  if (source.files.empty()) {
-    say("the report holds no source text");
-  } else {
-    say(fmt::format("the report holds text from {} ({}{}); --no-source leaves it out",
-                    source_files(source.files.size()), source.files.front(),
-                    source.files.size() > 1 ? ", ..." : ""));
-  }
-  // A line for each cause.
-  for (std::vector<Problem> rest = source.withheld; !rest.empty();) {
-    const Problem first = rest.front();
-    const size_t count = std::erase_if(rest, [&](auto& each) { return each.cause == first.cause; });
-    say(fmt::format("no text from {}{} {}", source_files(count), count == 1 ? "," : ", such as",
-                    first.message()));
-  }
+std::string disclosure(const std::vector<std::string>& files) {
+  if (files.empty()) return "the report holds no source text";
+  const bool several = files.size() > 1;
+  return fmt::format(
+      "the report holds text from {} source file{} ({}{}); --no-source leaves it out", files.size(),
+      several ? "s" : "", files.front(), several ? ", ..." : "");
 }
 
 class ReportCommand final : public Command {
@@ -75,10 +61,10 @@ class ReportCommand final : public Command {
     const Report report(job.capture(), options_, job.read_options());
     if (report.empty()) return job.give_up(report.account(), "instructions, messages or events");
     report.write(job.sink());
-    const Status status = job.finish(report.account());
-    for (const Problem& problem : report.problems()) say("warning: " + problem.message());
-    tell_of(report.source());
-    return status;
+    for (const Problem& problem : report.problems()) job.note("warning: " + problem.message());
+    job.note(disclosure(report.source().files));
+    job.note_source(report.source());
+    return job.finish(report.account());
   }
 
  private:

@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "unspool/error.h"
 #include "unspool/options.h"
 
 namespace unspool::cli {
@@ -22,7 +23,20 @@ struct Request {
   std::string output;
   unsigned threads = 0;
   bool strict = false;
+  bool has_verdict = false;  // the command's own option makes the status depend on the result
   ColourChoice colour = ColourChoice::kAuto;
 };
+
+// Returns what `open` does. What is in no file is in the options: a protocol, framing or setting
+// that does not exist. So an Error with no place becomes a UsageError.
+template <typename Open>
+auto blaming_options(const Open& open) {
+  try {
+    return open();
+  } catch (const Error& error) {
+    if (error.problem().place.empty()) throw UsageError(error.what());
+    throw;
+  }
+}
 
 }  // namespace unspool::cli

@@ -101,10 +101,8 @@ class TimelineCommand final : public Command {
       account = timeline.add(job.capture(), input, job.read_options());
       if (timeline.size() == before) return job.give_up(account, "calls, messages or events");
     }
-    const std::vector<std::string> notes = timeline.write(job.sink());
-    const Status status = job.finish(account);
-    for (const std::string& note : notes) say(note);
-    return status;
+    for (std::string& note : timeline.write(job.sink())) job.note(std::move(note));
+    return job.finish(account);
   }
 
  private:

@@ -133,12 +133,9 @@ class Lister {
   }
 
   Status write_help(const std::vector<Option>& known) {
-    std::string text = "Lists an Arm debug snapshot as OpenCSD's trc_pkt_lister does.\n\n";
-    for (const Option& option : known) {
-      if (!option.help.empty())
-        text += fmt::format("  {:<28}{}\n", option.names + " " + option.value, option.help);
-    }
-    stdout_.write(text + "\nWith no -log flag it writes to standard output and to the file.\n");
+    stdout_.write("Lists an Arm debug snapshot as OpenCSD's trc_pkt_lister does.\n\n" +
+                  list_options(known) +
+                  "\nWith no -log flag it writes to standard output and to the file.\n");
     return Status::kDone;
   }
 

@@ -17,10 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
-size_t entries(const TempDir& directory) {
-  return std::distance(fs::directory_iterator(directory.path()), {});
-}
-
 // In `script`, $0 is the command and $1 the sample.
 Finished shell(const std::string& script, const RunOptions& options = {}) {
   return run({"bash", "-o", "pipefail", "-c", script, unspool_path(), sample()}, options);
@@ -55,6 +51,9 @@ TEST(Usage, MistakesAreStatusTwoAndNameTheirCause) {
       {{"decode", sample(), "--set", "TRCIRD0=1"}, "TRCIRD0"},
       {{"decode", sample(), "-f", "ranges", "--source"}, "--format text"},
       {{"decode", trace, "--protocol", "etm9"}, "etm4"},
+      {{"decode", trace, "--protocol", "etm4", "--set", "TRCIRD0=1"}, "TRCIDR0"},
+      {{"decode", sample(), "--protocol", "etm9"}, "etm4"},
+      {{"record", "ls", "-d"}, "record -- PROGRAM"},
   };
   for (const auto& [arguments, cause] : mistakes) {
     const Finished finished = run_unspool(arguments);
@@ -114,7 +113,7 @@ TEST(Output, ReplacesAFileThroughALinkAndKeepsItsMode) {
   EXPECT_EQ(read_file(file), run_unspool({"profile", sample()}).out);
   EXPECT_EQ(fs::status(file).permissions(), static_cast<fs::perms>(0640));
   EXPECT_TRUE(fs::is_symlink(directory / "link"));
-  EXPECT_EQ(entries(directory), 2U);
+  EXPECT_EQ(files_in(directory), 2U);
 }
 
 TEST(Output, AFailedRunLeavesTheFileAsItWas) {
@@ -130,7 +129,7 @@ TEST(Output, AFailedRunLeavesTheFileAsItWas) {
   EXPECT_EQ(full.status, 1);
   EXPECT_TRUE(holds(full.err, "file: cannot be written: File too large; make room")) << full.err;
   EXPECT_EQ(read_file(file), "old");
-  EXPECT_EQ(entries(directory), 1U);
+  EXPECT_EQ(files_in(directory), 1U);
 }
 
 TEST(Output, AKilledRunLeavesNothingBehind) {
@@ -152,7 +151,7 @@ TEST(Output, AKilledRunLeavesNothingBehind) {
   const Finished finished = run_unspool({"decode", copy.path(), "-o", directory / "file"},
                                         {.started = kill_once_writing});
   EXPECT_EQ(finished.status, 128 + SIGTERM);
-  EXPECT_EQ(entries(directory), 0U);
+  EXPECT_EQ(files_in(directory), 0U);
 }
 
 TEST(Output, NeverOverwritesAnInput) {
@@ -184,6 +183,7 @@ TEST(Output, ReportsAFullDiskAndAMissingDirectory) {
   const Finished full = run_unspool({"profile", sample()}, {.output_file = "/dev/full"});
   EXPECT_EQ(full.status, 1);
   EXPECT_TRUE(holds(full.err, "No space left on device")) << full.err;
+  EXPECT_EQ(run_unspool({"--help"}, {.output_file = "/dev/full"}).status, 1);
   const TempDir directory;
   const Finished lost = run_unspool({"profile", sample(), "-o", directory / "absent/file"});
   EXPECT_EQ(lost.status, 1);
@@ -194,6 +194,42 @@ TEST(Output, AClosedPipeEndsQuietly) {
   const Finished finished = shell(R"("$0" decode "$1" -f jsonl -s | head -c 8)");
   EXPECT_EQ(finished.status, 0);
   EXPECT_EQ(finished.out + finished.err, R"({"kind":)");
+}
+
+TEST(Output, AClosedPipeDoesNotChangeAVerdict) {
+  const SampleCopy copy;
+  copy.cut_start();
+  const auto status = [&](const std::string& arguments) {
+    return shell(R"(exec 3> >(:); wait $!; "$0" )" + arguments + " >&3", {.directory = copy.path()})
+        .status;
+  };
+  EXPECT_EQ(status("decode ."), 0);
+  EXPECT_EQ(status("decode . --strict"), 3);
+  EXPECT_EQ(status("doctor . --strict"), 3);
+  EXPECT_EQ(status("coverage . --fail-under 100"), 4);
+  EXPECT_EQ(status(R"(diff "$1" "$1" --to-a 3 --from-b 38000 --exit-code)"), 5);
+}
+
+TEST(Output, WaitsForAPipeThatDoesNotBlock) {
+  const std::string decode = R"("$0" decode "$1" -f jsonl -s)";
+  const Finished finished = shell(R"({ python3 -c 'import os; os.set_blocking(1, False)'; )" +
+                                  decode + "; } | dd bs=512 status=none | wc -c");
+  EXPECT_EQ(finished.err, "");
+  EXPECT_EQ(finished.out, shell(decode + " | wc -c").out);
+}
+
+TEST(Output, GetsNoMessageWhenStandardErrorIsClosed) {
+  const SampleCopy copy;
+  copy.cut_start();
+  shell(R"("$0" profile . -o file 2>&-)", {.directory = copy.path()});
+  EXPECT_EQ(read_file(copy / "file"), run_unspool({"profile", copy.path()}).out);
+}
+
+TEST(Output, IsTriedBeforeAStreamIsRead) {
+  const Finished finished =
+      shell(R"(cat "$1/trace.bin" | { "$0" calls - --protocol etm4 -o /dev/null/file; wc -c; })");
+  EXPECT_TRUE(holds(finished.err, "cannot be written")) << finished.err;
+  EXPECT_EQ(std::stoull(finished.out), fs::file_size(sample() + "/trace.bin"));
 }
 
 TEST(Terminal, RefusesBinaryOutput) {

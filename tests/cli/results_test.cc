@@ -139,6 +139,11 @@ TEST(Info, ListsSourcesAndImages) {
   EXPECT_EQ(json::parse(missing.out).at("images").at(0).at("status"), "missing");
 }
 
+TEST(Info, WarnsOfOptionsThatDoNothing) {
+  EXPECT_TRUE(holds(run_unspool({"info", sample(), "--symfs", program()}).err, "not a directory"));
+  EXPECT_TRUE(holds(run_unspool({"info", sample(), "--strict"}).err, "no effect"));
+}
+
 TEST(Corpus, NamesTheMissingFileAndTheAddressesNeeded) {
   NEEDS_CORPUS();
   const Finished finished = run_unspool({"profile", corpus() / "coresight/juno-ret-stck"});

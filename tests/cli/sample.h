@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "support/files.h"
@@ -16,6 +17,10 @@ struct SampleCopy : TempDir {
   // Takes the first synchronisation point away, which costs the trace up to the second.
   void cut_start() const { write("trace.bin", read_file(*this / "trace.bin").substr(16)); }
 };
+
+inline size_t files_in(const TempDir& directory) {
+  return std::distance(std::filesystem::directory_iterator(directory.path()), {});
+}
 
 inline bool holds(const std::string& text, std::string_view part) {
   return text.find(part) != std::string::npos;

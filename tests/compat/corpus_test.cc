@@ -1,4 +1,5 @@
 // Every run of OpenCSD 1.8.0 that the corpus records, against ours with the same flags.
+#include <absl/strings/match.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -19,8 +20,6 @@ bool is_one_of(const std::string& name, const Lines& names) {
   return std::ranges::count(names, name) != 0;
 }
 
-bool has(const std::string& line, std::string_view words) { return line.find(words) != line.npos; }
-
 bool has_wrong_image(const ReferenceRun& run) {
   return is_one_of(run.snapshot, {"juno_r1_1", "infrastructure"}) && run.protocols != "STM";
 }
@@ -35,7 +34,8 @@ size_t apply_differences(const ReferenceRun& run, Lines& expected, const Lines& 
   }
   // It walks on from a return whose target was not traced.
   changed += std::erase_if(expected, [](const std::string& line) {
-    return has(line, "range=0x1aa948:[0x1b37f4] num_i(9131)") || has(line, "(first 0x6960c:");
+    return absl::StrContains(line, "range=0x1aa948:[0x1b37f4] num_i(9131)") ||
+           absl::StrContains(line, "(first 0x6960c:");
   });
   for (size_t i = 0; i + 1 < expected.size() && i < ours.size(); ++i) {
     if (expected[i] == ours[i]) continue;
@@ -84,9 +84,11 @@ std::map<uint32_t, Lines> packet_names(std::string_view listing) {
   std::map<uint32_t, Lines> names;
   for (const ReferenceRecord& record : parse_reference_listing(listing)) {
     std::string name(record.name);
-    if (!record.is_packet || has(name, "NOTSYNC") || has(name, "NOT_SYNC")) continue;
+    if (!record.is_packet || absl::StrContains(name, "NOTSYNC") ||
+        absl::StrContains(name, "NOT_SYNC"))
+      continue;
     if (name == "I_SCR_ADDR_L_32IS0") name = "I_SRC_ADDR_L_32IS0";  // its spelling mistake
-    if (!has(name, "INCOMPLETE")) names[record.trace_id].push_back(name);
+    if (!absl::StrContains(name, "INCOMPLETE")) names[record.trace_id].push_back(name);
   }
   return names;
 }
@@ -115,7 +117,7 @@ void check(const ReferenceRun& run) {
   EXPECT_EQ(actual.size(), expected.size());
   EXPECT_EQ(changed, known_differences(run));
   const Lines remarks = {"Using ", "ID:", "####"};
-  if (!has(reference, "fatal error")) {
+  if (!absl::StrContains(reference, "fatal error")) {
     EXPECT_EQ(starting_with(ours.out, remarks), starting_with(reference, remarks));
   }
 }
@@ -221,7 +223,7 @@ TEST(ListerLarge, WithAWrongImageOursAreTheReferenceLinesLessItsFalseRanges) {
       std::erase_if(ours[id], is_complaint);
       EXPECT_EQ(first_difference(expected, ours[id]), "") << name << ", ID " << id;
     }
-    EXPECT_TRUE(has(listing, "NO_SYNC( [bad-program-image])"));
+    EXPECT_TRUE(absl::StrContains(listing, "NO_SYNC( [bad-program-image])"));
     const std::string checks =
         "-decode_only -aa64_opcode_chk -direct_br_cond -strict_br_cond -range_cont";
     EXPECT_TRUE(element_lines(lister(snapshot, checks).out) == element_lines(listing));

@@ -1,3 +1,4 @@
+#include <absl/strings/match.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -13,8 +14,6 @@
 
 namespace unspool::test {
 namespace {
-
-bool has(const std::string& text, std::string_view words) { return text.find(words) != text.npos; }
 
 // OpenCSD 1.3.3 decodes Gray code in 32 bits, and keeps the master and channel over a VERSION.
 std::vector<uint8_t> every_kind_of_packet(bool gray) {
@@ -62,8 +61,10 @@ TEST(ListerStm, WideGrayTimestampsKeepTheirHighBitsWhereDebiansListerLosesThem) 
       StmEncoder().sync(true).select(1, 2).nibbles("e 8 c0000000 e 9 180000000 0000").bytes());
   const std::string ours = lister(snapshot.path(), "-decode_only").out;
   const std::string debians = debian_lister(snapshot.path(), "-decode_only");
-  EXPECT_TRUE(has(ours, "TS=0x000080000000") && has(ours, "TS=0x000100000000")) << ours;
-  EXPECT_TRUE(has(debians, "TS=0x000000000001")) << debians;
+  EXPECT_TRUE(absl::StrContains(ours, "TS=0x000080000000") &&
+              absl::StrContains(ours, "TS=0x000100000000"))
+      << ours;
+  EXPECT_TRUE(absl::StrContains(debians, "TS=0x000000000001")) << debians;
 }
 
 TEST(ListerStm, BytesBeforeTheFirstSyncAreOneLineWithNoBytes) {
@@ -72,7 +73,8 @@ TEST(ListerStm, BytesBeforeTheFirstSyncAreOneLineWithNoBytes) {
                           StmEncoder().nibbles(std::string(100, '4')).sync().data(1, 8).bytes());
   const auto unsynced = [](const std::string& listing) {
     Lines found = lines(listing);
-    std::erase_if(found, [](const std::string& line) { return !has(line, "NOTSYNC"); });
+    std::erase_if(found,
+                  [](const std::string& line) { return !absl::StrContains(line, "NOTSYNC"); });
     return found;
   };
   const Lines ours = unsynced(lister(snapshot.path(), "-pkt_mon").out);
@@ -134,7 +136,7 @@ TEST_F(ListerFlags, ItRecoversAfterABadPacketUnlessToldToHalt) {
              "ITMTRACE(ITM_SWIT (ch: 0x1; Data: 0x00000003) )", "EO_TRACE( [end-of-trace])"}));
   const std::string halted = lister(snapshot_.path(), "-decode_only -halt_err").out;
   EXPECT_EQ(element_lines(halted)[0x20].back(), "NO_SYNC( [bad-packet])");
-  EXPECT_TRUE(has(halted, "Data Path fatal error"));
+  EXPECT_TRUE(absl::StrContains(halted, "Data Path fatal error"));
 }
 
 TEST_F(ListerFlags, APacketComesBeforeWhatItMeans) {
@@ -152,11 +154,11 @@ TEST_F(ListerFlags, APacketComesBeforeWhatItMeans) {
 
 TEST_F(ListerFlags, TheLogFlagsChooseWhereItGoes) {
   const std::string log = snapshot_ / "trc_pkt_lister.ppl";
-  EXPECT_TRUE(has(run_here({"-logstdout"}).out, " seconds."));
+  EXPECT_TRUE(absl::StrContains(run_here({"-logstdout"}).out, " seconds."));
   const Finished to_stderr = run_here({"-logstderr"});
-  EXPECT_TRUE(to_stderr.out.empty() && has(to_stderr.err, "ITM_ASYNC"));
+  EXPECT_TRUE(to_stderr.out.empty() && absl::StrContains(to_stderr.err, "ITM_ASYNC"));
   EXPECT_EQ(run_here({"-logfilename", "mine"}).out, "");
-  EXPECT_TRUE(has(read_file(snapshot_ / "mine"), "ITM_ASYNC"));
+  EXPECT_TRUE(absl::StrContains(read_file(snapshot_ / "mine"), "ITM_ASYNC"));
   EXPECT_EQ(run_here({"-profile", "-decode"}).out, "");
   EXPECT_FALSE(std::filesystem::exists(log));
 
@@ -170,8 +172,8 @@ TEST_F(ListerFlags, TheLogFlagsChooseWhereItGoes) {
 }
 
 TEST_F(ListerFlags, MistakesAreExplained) {
-  EXPECT_TRUE(has(lister(snapshot_.path(), "-src_name x").err, "one of ETB_0"));
-  EXPECT_TRUE(has(lister(snapshot_.path(), "-id 5").err, "unspool info"));
+  EXPECT_TRUE(absl::StrContains(lister(snapshot_.path(), "-src_name x").err, "one of ETB_0"));
+  EXPECT_TRUE(absl::StrContains(lister(snapshot_.path(), "-id 5").err, "unspool info"));
   EXPECT_EQ(lister(snapshot_ / "absent", "").status, 1);
   EXPECT_EQ(lister(snapshot_.path(), "-id x").status, 2);
   EXPECT_EQ(lister(snapshot_.path(), "-src_name").status, 2);
@@ -185,10 +187,11 @@ TEST_F(ListerFlags, MistakesAreExplained) {
 
 TEST_F(ListerFlags, TheProgramsNameChoosesIt) {
   std::filesystem::create_symlink(unspool_path(), snapshot_ / "trc_pkt_lister");
+  EXPECT_TRUE(absl::StrContains(
+      output_of({snapshot_ / "trc_pkt_lister", "-ss_dir", snapshot_.path(), "-logstdout"}),
+      "ITM_SWIT"));
   EXPECT_TRUE(
-      has(output_of({snapshot_ / "trc_pkt_lister", "-ss_dir", snapshot_.path(), "-logstdout"}),
-          "ITM_SWIT"));
-  EXPECT_TRUE(has(output_of({snapshot_ / "trc_pkt_lister", "-help"}), "-decode_only"));
+      absl::StrContains(output_of({snapshot_ / "trc_pkt_lister", "-help"}), "-decode_only"));
 }
 
 TEST(ListerFrames, FramesAndStatisticsAreAsDebiansListerHasThem) {
@@ -211,7 +214,7 @@ TEST(ListerFrames, APortsFramesHoldTheReferencesBytes) {
   const auto unpacked = [](const std::string& listing) {
     Lines found;
     for (const std::string& line : lines(listing)) {
-      if (has(line, "ID_DATA")) found.push_back(line.substr(line.find("ID_DATA")));
+      if (absl::StrContains(line, "ID_DATA")) found.push_back(line.substr(line.find("ID_DATA")));
     }
     return found;
   };

@@ -129,6 +129,12 @@ TEST(Style, NeverRoundsAShareToAllOrNothing) {
   EXPECT_EQ(grouped(1002003), "1,002,003");
 }
 
+TEST(Style, CutsTextBetweenCharacters) {
+  EXPECT_EQ(first_bytes("aé€", 2), "a");
+  EXPECT_EQ(first_bytes("aé€", 5), "aé");
+  EXPECT_EQ(first_bytes("aé€", 6), "aé€");
+}
+
 TEST(Info, ListsImagesFoundAndMissing) {
   EXPECT_EQ(written([](Sink& sink) { write_info_text(writer_capture({"a\n"}), sink); }),
             "Fixture: 1 source, 4.0 KiB of trace\n\n"

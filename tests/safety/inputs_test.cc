@@ -48,7 +48,9 @@ TEST(NamedFile, ThatIsHugeIsNotReadThrough) {
   write_huge(copy, "queens.c", "");
   for (const char* command : {"profile", "coverage", "report", "doctor"})
     expect_quickly(copy, {command, "."}, "");
-  expect_quickly(copy, {"decode", ".", "--source"}, "");
+  expect_quickly(copy, {"decode", ".", "--source"}, "over 64 MiB");
+  copy.write("queens.c", std::string(5 << 20, '\n'));
+  expect_quickly(copy, {"decode", ".", "--source"}, "4,194,304 lines");
 }
 
 TEST(NamedFile, OutsideASnapshotIsReadOnlyIfItIsPlainlyCodeOrTrace) {
@@ -105,12 +107,22 @@ TEST(NamedFile, IsShownAsSourceOnlyIfItIsNamedAsSource) {
     fs::remove(copy / "queens.c");
     fs::create_symlink(home / name, copy / "queens.c");
     const bool listed = holds(run_after("", copy, {"decode", ".", "--source"}).out, "SECRET");
-    EXPECT_EQ(holds(run_after("", copy, {"profile", ".", "--annotate", "solve"}).out, "SECRET"),
-              listed);
+    for (const std::vector<std::string>& command :
+         {std::vector<std::string>{"decode", ".", "--source"},
+          {"decode", ".", "--source", "--around", "solve"},
+          {"profile", ".", "--annotate", "solve"},
+          {"profile", ".", "--annotate", "solve", "-f", "json"}}) {
+      const Finished finished = run_after("", copy, command);
+      EXPECT_EQ(holds(finished.out, "SECRET"), listed);
+      EXPECT_EQ(holds(finished.err, "set UNSPOOL_ALLOW to " + home.path()), !listed)
+          << finished.err;
+    }
     return listed;
   };
   EXPECT_TRUE(is_shown(".cargo/main.c", 0644));
   EXPECT_FALSE(is_shown("main.c", 0600));
+  EXPECT_TRUE(holds(run_after("", copy, {"report", ".", "--source-root", home.path()}).err,
+                    "only its owner"));
   EXPECT_FALSE(is_shown("id_rsa", 0644));
 }
 

@@ -24,10 +24,6 @@ Words with(Words words, const Words& more) {
   return words;
 }
 
-size_t files_in(const TempDir& directory) {
-  return std::distance(fs::directory_iterator(directory.path()), {});
-}
-
 // Each is followed by its last input.
 constexpr const char* kCommands[] = {"info",  "packets",  "decode", "profile", "coverage",
                                      "calls", "timeline", "report", "diff .",  "doctor"};
@@ -66,16 +62,60 @@ TEST(OtherInputs, AreNotWrittenOverEither) {
              "aarch64-linux-gnu-objcopy --only-keep-debug queens queens.debug && "
              "aarch64-linux-gnu-objcopy -g --add-gnu-debuglink=queens.debug queens"},
             {.directory = copy.path()});
-  for (const Words& command : {words_of("coverage . --exclude-from excludes -o excludes"),
-                               words_of("decode . --source -o queens.debug"),
-                               words_of("compat trc_pkt_lister -logfilename trace.ini"),
-                               Words{"diff", ".", second.path(), "-o", second / "trace.bin"},
-                               Words{"profile", ".", second.path(), "-o", second / "cpu_0.ini"}}) {
+  for (const Words& command :
+       {words_of("coverage . --exclude-from excludes -o excludes"),
+        words_of("decode . --source -o queens.debug"), words_of("decode . --source -o queens.c"),
+        words_of("profile . --annotate solve -o queens.c"),
+        words_of("profile . --annotate solve -f json -o queens.c"),
+        words_of("report . -o queens.c"), words_of("compat trc_pkt_lister -logfilename trace.ini"),
+        Words{"diff", ".", second.path(), "-o", second / "trace.bin"},
+        Words{"profile", ".", second.path(), "-o", second / "cpu_0.ini"}}) {
     const std::string before = read_file(copy / command.back());
     const Finished finished = run_after("", copy, command);
     EXPECT_TRUE(holds(finished.err, "is one of the inputs")) << command[0] << finished.err;
     EXPECT_TRUE(read_file(copy / command.back()) == before) << command[0];
   }
+}
+
+TEST(OtherInputs, AreNotAppendedToThroughStandardOutput) {
+  const SampleCopy copy;
+  const std::string before = read_file(copy / "trace.bin");
+  EXPECT_EQ(run_after("exec >>trace.bin", copy, {"profile", "."}).status, 2);
+  EXPECT_TRUE(read_file(copy / "trace.bin") == before);
+}
+
+TEST(Recording, DoesNotReplaceWhatTheProgramReads) {
+  const SampleCopy copy;
+  copy.write("data", "old");
+  copy.write("library.so", read_file(copy / "queens"));
+  const auto expect_refusal = [&](const char* setup, const char* command, const char* cause) {
+    const Finished finished = run_after(setup, copy, words_of(command));
+    EXPECT_EQ(finished.status, 2) << command;
+    EXPECT_TRUE(holds(finished.err, cause)) << finished.err;
+  };
+  expect_refusal("", "record -o data -- true -drive file=data,if=none", "part of the command");
+  expect_refusal("exec <data", "record -o data -- true", "the program's input");
+  expect_refusal("", "record -o library.so -- true", "a library");
+  copy.write("out", "old");  // as the plugin's own option is named
+  EXPECT_TRUE(holds(run_after("", copy, words_of("record -o out -- true")).err, "wrote out"));
+}
+
+TEST(QemuEtracesFiles, AreTwoAndAreWholeOrAsTheyWere) {
+  const SampleCopy copy;
+  std::string addresses;
+  for (int i = 0; i < 2000; ++i) addresses += "400264\n";
+  copy.write("pcs", addresses);
+  const Words tool = words_of("compat qemu-etrace -t pcs --trace-in-format ascii-hex -e queens");
+  const Finished same =
+      run_after("", copy, with(tool, words_of("-o out --coverage-format lcov -c ./out")));
+  EXPECT_TRUE(holds(same.err, "the same file")) << same.err;
+
+  copy.write("queens.c.qcov", "old");
+  const Finished full =
+      run_after("ulimit -f 1", copy, with(tool, words_of("-o none --coverage-format qcov")));
+  EXPECT_EQ(full.status, 1);
+  EXPECT_TRUE(holds(full.err, "make room")) << full.err;
+  EXPECT_EQ(read_file(copy / "queens.c.qcov"), "old");
 }
 
 TEST(ListersLog, GetsAllOfARunOrNothing) {
@@ -145,11 +185,11 @@ TEST(EveryTextFormat, ShowsControlCharactersAsText) {
   replace_in(copy, "queens", "queens.c", evil + ".c");
   replace_in(copy, "queens.c", ";", ";" + evil);
   fs::rename(copy / "queens.c", copy / (evil + ".c"));
-  const std::string program = "é q" + evil;
+  const std::string program = "é " + evil + "q";
   fs::rename(copy / "queens", copy / program);
   replace_in(copy, "cpu_0.ini", "queens", program);
   for (const char* file : {"trace.ini", "etm_0.ini", "cpu_0.ini"})
-    replace_in(copy, file, "_0", "_" + evil);
+    replace_in(copy, file, "_0", "_" + evil + "0");
   copy.cut_start();
   copy.write(evil, ItmEncoder().sync().text(0, "a" + evil + "\r\n").bytes());
   const TempDir links;

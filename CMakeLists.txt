@@ -3,6 +3,7 @@ project(unspool VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Turns processor execution traces back into what ran")
 
 option(UNSPOOL_TESTS "Build the tests and the benchmark" OFF)
+option(UNSPOOL_JOIN_TESTS "Compile the files of each test program as one, which is quicker from cold" ON)
 set(UNSPOOL_PYTHON OFF CACHE STRING "Build the Python module: ON, OFF, or ONLY, which needs no npm")
 option(UNSPOOL_INSTALL "Build and install the command, the shared library and the manual"
        ${PROJECT_IS_TOP_LEVEL})
@@ -26,6 +27,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 # Clang 19 finds a deprecated call inside GCC 12's own std::stable_sort.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 add_link_options(LINKER:--as-needed)
+# The tests, and all that is built for a sanitizer, are compiled so many files at a time. The release
+# build is not: the compiler inlines less in a large unit.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "Files that are compiled as one; 0 for a whole target")
 
 include(cmake/dependencies.cmake)
 include(cmake/npm.cmake)

@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc cases/*.cc inputs/*.cc)
 add_executable(unspool_bench ${sources})
 target_include_directories(unspool_bench PRIVATE .)
+set_target_properties(unspool_bench PROPERTIES UNITY_BUILD ${UNSPOOL_JOIN_TESTS})
 target_link_libraries(unspool_bench PRIVATE test_support nlohmann_json::nlohmann_json)
 target_precompile_headers(unspool_bench REUSE_FROM library_headers)
 add_dependencies(unspool_bench unspool_cli)

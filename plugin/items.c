@@ -8,7 +8,7 @@
 
 #include "plugin.h"
 
-enum { kFirstChunk = 16 << 10, kLargestChunk = 256 << 10 };
+enum { kFirstItemChunk = 16 << 10, kLargestItemChunk = 256 << 10 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct RecordChunk* chunk;  // earlier ones stay mapped, for their blocks' successors
@@ -26,8 +26,8 @@ static void* begin_item(size_t size) {
   size = (size + 7) / 8 * 8;
   pthread_mutex_lock(&mutex);
   if (chunk == NULL || used + size > chunk->size) {
-    uint32_t wanted = chunk == NULL ? kFirstChunk : 2 * chunk->size;
-    if (wanted > kLargestChunk) wanted = kLargestChunk;
+    uint32_t wanted = chunk == NULL ? kFirstItemChunk : 2 * chunk->size;
+    if (wanted > kLargestItemChunk) wanted = kLargestChunk;
     chunk = file_add_chunk(kChunkOfItems, wanted, process);
     used = sizeof *chunk;
   }

@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
 include(GoogleTest)
+set(CMAKE_UNITY_BUILD ${UNSPOOL_JOIN_TESTS})
 
 # Encoders write the traces that the tests, the benchmark and the samples decode.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS encoders/*.cc support/*.cc)
@@ -35,8 +36,13 @@ foreach(folder IN LISTS tests)
                                                GTest::gmock_main)
   target_compile_options(${folder}_test PRIVATE -O0)
   target_precompile_headers(${folder}_test REUSE_FROM test_headers)
-  gtest_discover_tests(${folder}_test TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST
-                       DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  if(CMAKE_BUILD_TYPE STREQUAL Debug)
+    # Under a sanitizer, a process takes longer to start than most tests take to run.
+    add_test(NAME ${folder} COMMAND ${folder}_test --gtest_filter=-*Large* --gtest_brief=1)
+  else()
+    gtest_discover_tests(${folder}_test TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST
+                         DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  endif()
 endforeach()
 target_link_libraries(library_test PRIVATE unspool)
 

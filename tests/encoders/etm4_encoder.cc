@@ -10,8 +10,6 @@ constexpr size_t kReturnStackEntries = 15;
 
 // Exception types.
 constexpr uint16_t kDebugHalt = 0x01;
-constexpr uint16_t kCall = 0x02;
-constexpr uint16_t kEtm4Irq = 0x0e;
 constexpr uint16_t kSvcM = 0x0b;
 constexpr uint16_t kDebugHaltM = 0x18;
 
@@ -59,7 +57,7 @@ void Etm4Encoder::atom(bool taken) {
 
 void Etm4Encoder::add(const ArmStep& step) {
   const uint64_t address = with_isa(step.address, step.isa);
-  if (pc_ && *pc_ != address) exception(options_.m_profile ? kSvcM : kCall);
+  if (pc_ && *pc_ != address) exception(options_.m_profile ? kSvcM : kEtm4Call);
   if (pc_ != address) start(step);
 
   const auto cycles = static_cast<uint32_t>(1 + random_() % 3);

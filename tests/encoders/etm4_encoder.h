@@ -14,6 +14,10 @@
 
 namespace unspool::test {
 
+// Exception types of the A profile.
+inline constexpr uint16_t kEtm4Call = 0x02;
+inline constexpr uint16_t kEtm4Irq = 0x0e;
+
 struct Etm4Options {
   bool ete = false;
   bool m_profile = false;

@@ -18,8 +18,6 @@ constexpr int kCpus = 2;
 constexpr uint64_t kKernel = 0xffffffff81000000;
 constexpr uint64_t kKernelCycles = 600;  // each half of a system call or a switch
 constexpr unsigned kBranchesPerTimestamp = 4;
-constexpr uint16_t kCall = 2;  // ETM exception types
-constexpr uint16_t kIrq = 14;
 
 uint8_t trace_id(int cpu) { return static_cast<uint8_t>(0x10 + 2 * cpu); }
 
@@ -41,7 +39,7 @@ class Cpu {
     if (etm_.bytes().empty()) etm_.sync();
     if (!std::exchange(on_, true)) etm_.trace_on().address(step.address, {.context_id = tid});
     wait(1);
-    if (step.system_call) return leave(kCall, end);
+    if (step.system_call) return leave(kEtm4Call, end);
     if (!is_branch(step.kind) && step.kind != InstructionKind::kInstructionBarrier) return;
     atoms_ += taken ? 'E' : 'N';
     if (taken && is_indirect(step.kind)) etm_.atoms(std::exchange(atoms_, {})).address(next);
@@ -55,7 +53,7 @@ class Cpu {
       const auto first = static_cast<ptrdiff_t>(std::exchange(taken_, pt_.bytes().size()));
       return {pt_.bytes().begin() + first, pt_.bytes().end()};
     }
-    if (on_) leave(kIrq, next);
+    if (on_) leave(kEtm4Irq, next);
     // perf drops what a decoder has yet to say when the last frame of a record is read.
     etm_.sync().sync();
     const Etm4Writer done = std::exchange(etm_, {});

@@ -18,26 +18,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// With no links in it.
-fs::path resolved(const fs::path& path) {
-  std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-}
-
-bool stays_inside(const fs::path& way) { return !way.empty() && *way.begin() != ".."; }
-
-bool passes_hidden_name(const fs::path& way) {
-  return std::any_of(way.begin(), way.end(), [](const fs::path& name) {
-    return name != ".." && name.native().starts_with('.');
-  });
-}
-
 bool is_allowed(const fs::path& real) {
   const char* list = std::getenv("UNSPOOL_ALLOW");
   const std::vector<std::string> directories =
       absl::StrSplit(list != nullptr ? list : "", ':', absl::SkipEmpty());
   return std::ranges::any_of(directories, [&](const std::string& directory) {
-    return stays_inside(real.lexically_relative(resolved(directory)));
+    return !below(real_path(directory), real).empty();
   });
 }
 
@@ -61,6 +47,22 @@ bool is_elf_program(const fs::path& file) {
 
 }  // namespace
 
+fs::path real_path(const fs::path& path) {
+  std::error_code ignored;
+  return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+}
+
+fs::path below(const fs::path& directory, const fs::path& file) {
+  const fs::path rest = file.lexically_relative(directory);
+  return rest.empty() || *rest.begin() == ".." ? fs::path() : rest;
+}
+
+bool passes_hidden_name(const fs::path& way) {
+  return std::any_of(way.begin(), way.end(), [](const fs::path& name) {
+    return name != ".." && name.native().starts_with('.');
+  });
+}
+
 std::optional<Problem> objection_to_member(const fs::path& directory, const fs::path& file) {
   constexpr std::string_view kDumps[] = {".bin", ".raw", ".img",   ".rom", ".mem",
                                          ".dmp", ".pt",  ".trace", ".dump"};
@@ -71,9 +73,9 @@ std::optional<Problem> objection_to_member(const fs::path& directory, const fs::
   } catch (const Error&) {
     return std::nullopt;  // whoever reads it will say that it cannot be read
   }
-  const fs::path real = resolved(file);
-  const fs::path way = directory.empty() ? real : real.lexically_relative(resolved(directory));
-  const bool inside = !directory.empty() && stays_inside(way);
+  const fs::path real = real_path(file);
+  const fs::path way = directory.empty() ? real : real.lexically_relative(real_path(directory));
+  const bool inside = !directory.empty() && !below(real_path(directory), real).empty();
   const bool shared = extension_is_among(real, kDumps) && others_can_read(real);
   if (((inside || shared) && !passes_hidden_name(way)) || is_allowed(real)) return std::nullopt;
   return Problem{file, "is not read, as it may be a private file and no part of the capture",
@@ -91,12 +93,12 @@ bool has_source_extension(const fs::path& file) {
 }
 
 bool may_show_source(const fs::path& file) {
-  const fs::path real = resolved(file);
+  const fs::path real = real_path(file);
   // Those of the C++ library have no extension.
   const bool is_header =
       !real.has_extension() && real.native().find("/include/") != std::string::npos;
   return ((has_source_extension(real) || is_header) &&
-          (others_can_read(real) || stays_inside(real.lexically_relative(resolved("."))))) ||
+          (others_can_read(real) || !below(real_path("."), real).empty())) ||
          is_allowed(real);
 }
 

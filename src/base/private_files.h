@@ -10,6 +10,13 @@
 
 namespace unspool {
 
+// With no links in it. Empty if it cannot be had.
+[[nodiscard]] std::filesystem::path real_path(const std::filesystem::path& path);
+// The rest of `file` below `directory`; empty if it is not there.
+[[nodiscard]] std::filesystem::path below(const std::filesystem::path& directory,
+                                          const std::filesystem::path& file);
+[[nodiscard]] bool passes_hidden_name(const std::filesystem::path& way);
+
 // Why `file` may not be read as trace, code or description for a capture that owns `directory`
 // (empty: none). Nothing if it may, or if there is no such regular file.
 [[nodiscard]] std::optional<Problem> objection_to_member(const std::filesystem::path& directory,

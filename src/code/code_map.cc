@@ -135,9 +135,7 @@ Instruction CodeMap::instruction(SpaceId space, Isa isa, uint64_t address) const
 
 Outline CodeMap::outline(uint32_t image) const { return state_->images.at(image).outline(); }
 
-Bytes CodeMap::contents(uint32_t image) const {
-  return state_->images.at(image).contents().bytes();
-}
+const Buffer& CodeMap::file(uint32_t image) const { return state_->images.at(image).contents(); }
 
 std::optional<MappingInfo> CodeMap::named_mapping(SpaceId space, uint64_t address) const {
   return state_->named(space, address);

@@ -64,7 +64,8 @@ class CodeMap final : public Code {
   // functions. kUnknown for any other code.
   [[nodiscard]] Isa isa(SpaceId space, uint64_t address) const;
   [[nodiscard]] Outline outline(uint32_t image) const;
-  [[nodiscard]] Bytes contents(uint32_t image) const;
+  [[nodiscard]] const Buffer& file(uint32_t image) const;
+  [[nodiscard]] Bytes contents(uint32_t image) const { return file(image).bytes(); }
   // The mapping that has the names and lines for an address: under a patch, the original's.
   [[nodiscard]] std::optional<MappingInfo> named_mapping(SpaceId space, uint64_t address) const;
   // How many bytes from `address` on are sure to have the same symbol, or none, and mapping.

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "base/private_files.h"
 #include "unspool/error.h"
 
 namespace unspool {
@@ -54,10 +55,7 @@ std::optional<ElfFile> find_by_build_id(const std::string& id, const std::string
   return std::nullopt;
 }
 
-fs::path directory_of(const std::string& path) {
-  std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(path, ignored), ignored).parent_path();
-}
+fs::path directory_of(const std::string& path) { return real_path(path).parent_path(); }
 
 }  // namespace
 

@@ -51,13 +51,7 @@ Program::Program(const Code& code, SpaceId space, uint64_t address)
 
 const ElfFile* Program::elf(uint32_t image) const {
   const auto [entry, is_new] = files_.try_emplace(image);
-  const Bytes bytes = code_.contents(image);
-  if (is_new && as_text(bytes).starts_with(ELFMAG)) {
-    std::error_code ignored;
-    const bool on_disk = fs::file_size(images_[image].path, ignored) == bytes.size();
-    entry->second = ElfFile::open(on_disk ? Buffer::map(images_[image].path)
-                                          : Buffer({bytes.begin(), bytes.end()}));
-  }
+  if (is_new) entry->second = ElfFile::open(code_.file(image));
   return entry->second ? &*entry->second : nullptr;
 }
 

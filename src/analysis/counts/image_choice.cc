@@ -127,13 +127,8 @@ uint32_t choose_image(const CountSum& sum, const ImageChoice& choice) {
 }
 
 std::optional<ElfFile> elf_file_of(const ImageCounts& image) {
-  const Bytes bytes = file_bytes(image);
-  if (!as_text(bytes).starts_with(ELFMAG)) return std::nullopt;
-  // Only an image that lies inside another file need be copied.
-  std::error_code ignored;
-  return ElfFile::open(std::filesystem::file_size(image.info.path, ignored) == bytes.size()
-                           ? Buffer::map(image.info.path)
-                           : Buffer({bytes.begin(), bytes.end()}));
+  if (!image.found()) return std::nullopt;
+  return ElfFile::open(CodeMap::of(image.capture.code()).file(*image.image));
 }
 
 std::string alternatives(const std::vector<std::string>& choices) {

@@ -10,18 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// With no links in it. Empty if it cannot be had.
-fs::path real_path(const fs::path& path) {
-  std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-}
-
-// The rest of `file` below `directory`; empty if it is not there.
-fs::path below(const fs::path& directory, const fs::path& file) {
-  const fs::path rest = file.lexically_relative(directory);
-  return rest.empty() || *rest.begin() == ".." ? fs::path() : rest;
-}
-
 bool is_system_header(const fs::path& file) {
   const fs::path rest = below("/usr", file.parent_path());
   return std::find(rest.begin(), rest.end(), "include") != rest.end();
@@ -33,8 +21,6 @@ bool is_broad(const fs::path& directory) {
   return !directory.has_relative_path() ||
          (home != nullptr && !below(directory, real_path(home)).empty());
 }
-
-bool is_hidden(const fs::path& name) { return name.native().starts_with('.'); }
 
 }  // namespace
 
@@ -63,8 +49,7 @@ bool SourceGate::is_under_root(const fs::path& file) const {
   return std::ranges::any_of(roots_, [&](const fs::path& root) {
     const fs::path rest = below(root, file);
     if (rest.empty() || named_) return !rest.empty();
-    return std::none_of(rest.begin(), rest.end(), is_hidden) &&
-           (!rest.has_parent_path() || !is_broad(root));
+    return !passes_hidden_name(rest) && (!rest.has_parent_path() || !is_broad(root));
   });
 }
 

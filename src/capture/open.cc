@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-
 #include <system_error>
 
 #include "capture/btrace/btrace.h"
@@ -63,6 +62,21 @@ const Container* find_container(const Input& input, const OpenOptions& options) 
   return nullptr;
 }
 
+// A container says its own protocols, and a user who named another should know what was taken.
+void note_unused_protocol(const Input& input, const OpenOptions& options, CaptureData& capture) {
+  const auto is_named = [&](const Source& source) {
+    return absl::EqualsIgnoreCase(source.info.protocol, options.protocol);
+  };
+  // QEMU's forms have variants, whose names no source has.
+  if (options.protocol.empty() || capture.sources.empty() ||
+      std::ranges::any_of(capture.sources, is_named) || qemu::recognises(input, options))
+    return;
+  capture.problems.push_back({input.path,
+                              fmt::format("says that its trace is {}, so --protocol {} is not used",
+                                          capture.sources.front().info.protocol, options.protocol),
+                              "leave it out; it is for bare bytes"});
+}
+
 void read_stored(const Input& input, const OpenOptions& options, CaptureData& capture) {
   if (!input.is_directory && input.contents.size() == 0)
     throw Error(
@@ -70,6 +84,7 @@ void read_stored(const Input& input, const OpenOptions& options, CaptureData& ca
   const Container* container = find_container(input, options);
   if (container == nullptr) throw Error(unrecognised(input));
   container->read(input, options, capture);
+  note_unused_protocol(input, options, capture);
   capture.files.push_back(input.path);
   for (const Source& source : capture.sources) capture.files.push_back(source.info.file);
   keep_selected(options.selection, input.path, capture);

@@ -142,6 +142,8 @@ TEST(Info, ListsSourcesAndImages) {
 TEST(Info, WarnsOfOptionsThatDoNothing) {
   EXPECT_TRUE(holds(run_unspool({"info", sample(), "--symfs", program()}).err, "not a directory"));
   EXPECT_TRUE(holds(run_unspool({"info", sample(), "--strict"}).err, "no effect"));
+  EXPECT_TRUE(holds(run_unspool({"info", sample(), "--protocol", "pt"}).err, "pt is not used"));
+  EXPECT_EQ(run_unspool({"info", sample(), "--protocol", "ETM4"}).err, "");
 }
 
 TEST(Corpus, NamesTheMissingFileAndTheAddressesNeeded) {

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(unspool VERSION 0.2.0 LANGUAGES C CXX
+project(unspool VERSION 0.3.0 LANGUAGES C CXX
         DESCRIPTION "Turns processor execution traces back into what ran")
 
 option(UNSPOOL_TESTS "Build the tests and the benchmark" OFF)

@@ -14,7 +14,7 @@ install(TARGETS unspool_shared EXPORT unspool INCLUDES DESTINATION ${CMAKE_INSTA
 install(DIRECTORY include/unspool TYPE INCLUDE)
 install(EXPORT unspool NAMESPACE unspool:: FILE unspool-config.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(${made}/unspool-config-version.cmake
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY SameMajorVersion)
 install(FILES ${made}/unspool-config-version.cmake DESTINATION ${package_dir})
 
 # Its paths are relative, so that the prefix can be chosen when installing, and moved afterwards.

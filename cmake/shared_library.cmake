@@ -1,15 +1,15 @@
 # The shared library is linked from the objects of the layers, so nothing is compiled twice.
 function(unspool_shared_library target)
-  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  set(exports ${PROJECT_BINARY_DIR}/exports.map)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/exports.map.in ${exports} @ONLY)
   list(TRANSFORM ARGN REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>" OUTPUT_VARIABLE objects)
   add_library(${target} SHARED ${objects})
-  # Until 1.0, a minor version may change the C++ interface.
   set_target_properties(
     ${target}
     PROPERTIES OUTPUT_NAME unspool
                EXPORT_NAME unspool
                VERSION ${PROJECT_VERSION}
-               SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+               SOVERSION ${PROJECT_VERSION_MAJOR}
                LINKER_LANGUAGE CXX
                LINK_DEPENDS ${exports}
                LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

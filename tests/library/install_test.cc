@@ -76,7 +76,7 @@ TEST_F(InstalledLarge, C99BuildsWithPkgConfig) {
   EXPECT_TRUE(output_of({"env", "LD_LIBRARY_PATH=" + libraries.string(), program,
                          sample_ + "/trace.bin", "protocol=etm4", "elf=" + sample_ + "/queens"})
                   .starts_with("38330 instructions"));
-  EXPECT_NE(output_of({"readelf", "-d", program}).find("[libunspool.so.0."), std::string::npos);
+  EXPECT_NE(output_of({"readelf", "-d", program}).find("[libunspool.so.0]"), std::string::npos);
 }
 
 TEST_F(InstalledLarge, ExportsThePublicInterfaceAlone) {
@@ -87,8 +87,11 @@ TEST_F(InstalledLarge, ExportsThePublicInterfaceAlone) {
 
   std::set<std::string> exported;
   for (std::string symbol : lines(output_of({"nm", "-DCj", "--defined-only", library()}))) {
+    if (symbol.starts_with("UNSPOOL_C")) continue;  // the versions themselves
+    // Only the C++ interface's version changes with the library's.
+    EXPECT_EQ(symbol.ends_with("@@UNSPOOL_C_1"), symbol.starts_with("unspool_")) << symbol;
     if (const size_t of = symbol.find(" for "); of != symbol.npos) symbol.erase(0, of + 5);
-    symbol = symbol.substr(0, symbol.find_first_of("([<"));
+    symbol = symbol.substr(0, symbol.find_first_of("([<@"));
     exported.insert(symbol);
     EXPECT_TRUE(symbol.starts_with("unspool::") || symbol.starts_with("unspool_")) << symbol;
     for (const std::string& word : words_of(symbol, "_"))

@@ -27,7 +27,7 @@ static void* begin_item(size_t size) {
   pthread_mutex_lock(&mutex);
   if (chunk == NULL || used + size > chunk->size) {
     uint32_t wanted = chunk == NULL ? kFirstItemChunk : 2 * chunk->size;
-    if (wanted > kLargestItemChunk) wanted = kLargestChunk;
+    if (wanted > kLargestItemChunk) wanted = kLargestItemChunk;
     chunk = file_add_chunk(kChunkOfItems, wanted, process);
     used = sizeof *chunk;
   }

@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "capture/raw/arm_profile.h"
+#include "capture/raw/likely_settings.h"
 #include "capture/traces.h"
 #include "support/files.h"
 #include "support/paths.h"
@@ -137,6 +138,16 @@ TEST(Bare, LargeTakesTheProfileFromTheElfFile) {
                dir / "empty.s", "-o", dir / "empty.o"});
     EXPECT_EQ(raw::arm_profile(ElfFile::open(Buffer::map(dir / "empty.o")).value()), profile);
   }
+}
+
+TEST(LikelySettings, LeaveOutWhatTheUserGaveAndNoMore) {
+  using All = std::vector<SettingValues>;
+  const auto etmcr = [](const char* value) { return SettingValues{{"ETMCR", value}}; };
+  EXPECT_EQ(raw::likely_settings("etm3", {{"core", "Cortex-A7"}}),
+            (All{etmcr("0x1000"), etmcr("0xc000"), etmcr("0xd000")}));
+  const SettingValues timestamps = {{"ETMCCER", "0x8ea"}};
+  EXPECT_EQ(raw::likely_settings("ptm", {{"ETMIDR", "0x411cf301"}, {"ETMCR", "0"}}),
+            All{timestamps});
 }
 
 TEST(BareCorpus, ARefusalNamesTheSettingsThatGiveTheSnapshotsPackets) {

@@ -15,7 +15,8 @@ std::vector<SettingValues> likely_settings(std::string_view protocol, const Sett
   const std::vector<Question>& questions = guesswork->questions;
   const auto is_given = [&](const auto& setting) {
     return std::ranges::any_of(given, [&](const auto& other) {
-      return absl::EqualsIgnoreCase(other.first, setting.first);
+      return absl::EqualsIgnoreCase(other.first, setting.first) ||
+             (setting.first == "PROFILE" && absl::EqualsIgnoreCase(other.first, "CORE"));
     });
   };
 
@@ -25,7 +26,9 @@ std::vector<SettingValues> likely_settings(std::string_view protocol, const Sett
     for (; i < answers.size() && ++answers[i] == questions[i].common; ++i) answers[i] = 0;
     if (i == answers.size()) return all;
     SettingValues settings = guesswork->settings(answers);
-    if (std::ranges::none_of(settings, is_given)) all.push_back(std::move(settings));
+    std::erase_if(settings, is_given);
+    if (!settings.empty() && std::ranges::count(all, settings) == 0)
+      all.push_back(std::move(settings));
   }
 }
 

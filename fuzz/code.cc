@@ -1,4 +1,5 @@
-// Programs, their line tables, the lists of source files to leave out of coverage, and the values of options.
+// Programs, their line tables, the lists of source files to leave out of coverage, and the values
+// of options.
 #include <elf.h>
 
 #include "analysis/coverage/source_rules.h"
@@ -84,7 +85,8 @@ void read_patterns(Bytes input) {
 }
 
 Seeds pattern_seeds() {
-  return {seed_of("1.5,0x20"), seed_of("\xc3\xa9.elf@0x8000"),
+  return {
+      seed_of("1.5,0x20"), seed_of("\xc3\xa9.elf@0x8000"),
       seed_of("\xef\xbb\xbf# ours\r\nlib/*.c:5-9 # why\r\n\"b c.h\":7\nC:\\src\\[a-z].c\n/src/\n")};
 }
 

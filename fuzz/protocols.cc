@@ -170,7 +170,9 @@ Samples pt_samples() {
   rare.bbp(1, 8).bip(0, 5).bep(true).fup(start).evd(0, 9).cfe(1, 14, true).fup(start).tip(start);
   rare.mode_tsx(false, true).fup(start).tip(start).trig(1, 2).mnt(3).pip(0xc000).pgd().stop();
   return {
-      {kX86Program, {{"ADDR0_A", std::to_string(start)}, {"ADDR0_B", std::to_string(start + 8)}}, rare.bytes()},
+      {kX86Program,
+       {{"ADDR0_A", std::to_string(start)}, {"ADDR0_B", std::to_string(start + 8)}},
+       rare.bytes()},
       {kX86Program, {}, trace({.untraced_from = x86_program().kernel()})},
       {kX86Program, clocks, trace({.tsc = true, .mtc = true, .cyc = true})},
       {kX86Program, {}, trace({.return_compression = false, .long_tnt = true, .padding = true})},

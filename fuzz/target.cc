@@ -8,7 +8,8 @@ namespace unspool::fuzz {
 
 std::vector<Target> all_targets() {
   std::vector<Target> all;
-  for (const auto group : {protocol_targets, container_targets, code_targets, stub_targets, doctor_targets})
+  for (const auto group :
+       {protocol_targets, container_targets, code_targets, stub_targets, doctor_targets})
     for (Target& target : group()) all.push_back(std::move(target));
   return all;
 }

@@ -7,8 +7,8 @@
 #include <numeric>
 #include <set>
 
-#include "capture/configure.h"
 #include "capture/agreement.h"
+#include "capture/configure.h"
 #include "protocol/protocol.h"
 #include "protocol/settings.h"
 
@@ -37,7 +37,8 @@ struct Evidence : Agreement {
 
 class Sampler {
  public:
-  Sampler(const Rules& rules, const CodeMap& code, std::map<uint32_t, Evidence>& evidence, Witness& witness)
+  Sampler(const Rules& rules, const CodeMap& code, std::map<uint32_t, Evidence>& evidence,
+          Witness& witness)
       : walker_(code, rules, {}, nullptr), evidence_(evidence), witness_(witness) {
     walker_.direct(output_, 1);
   }
@@ -138,7 +139,8 @@ void gather(const CaptureData& capture, std::optional<uint32_t> trace_id,
     const uint64_t at = size * (i * kStride % kSamples) / kSamples;
     const Part& part = *std::ranges::upper_bound(parts, at, {}, &Part::end);
     const Rules rules = part.recording->protocol->rules();
-    if (!sampler || sampler->rules() != rules) sampler.emplace(rules, capture.code, evidence, witness);
+    if (!sampler || sampler->rules() != rules)
+      sampler.emplace(rules, capture.code, evidence, witness);
     sampler->sample(*part.recording, part.space, part.recording->bytes->end() - (part.end - at));
   }
 }
@@ -160,8 +162,7 @@ void reject_wrong_images(std::span<const uint32_t> images, const OpenOptions& op
     if (!evidence.condemns()) continue;
     capture.code.reject_image(image);
     capture.problems.push_back(
-        {infos[image].path,
-         "does not match the trace, and is not used: " + evidence.words(),
+        {infos[image].path, "does not match the trace, and is not used: " + evidence.words(),
          "supply the exact code that ran, at the address it ran from, or insist with --set "
          "CHECK_IMAGES=0"});
   }

@@ -159,8 +159,8 @@ class Unit {
  private:
   // Returns the null entry that ends the children, or null if they are damaged; nothing if they
   // were not read. dwarf_siblingof() would pass over them once more for each level above them.
-  std::optional<uint8_t*> read_scopes(Dwarf_Die parent, std::optional<size_t> function, size_t depth,
-                   std::vector<Extent>& extents) {
+  std::optional<uint8_t*> read_scopes(Dwarf_Die parent, std::optional<size_t> function,
+                                      size_t depth, std::vector<Extent>& extents) {
     Dwarf_Die die;
     if (depth == kMaxDepth || dwarf_child(&parent, &die) != 0) return std::nullopt;
     while (true) {

@@ -12,7 +12,8 @@ namespace {
 constexpr size_t kMaxElfHeaders = 1 << 20;
 constexpr uint64_t kMaxElfTableBytes = 1 << 30;
 
-// libelf sets all sections up as it opens a file. A large number of them is in the first one's size.
+// libelf sets all sections up as it opens a file. A large number of them is in the first one's
+// size.
 bool has_too_many_sections(const Buffer& contents) {
   const auto number = [&](uint64_t offset, size_t size) {
     const Bytes bytes = contents.part(offset, size).bytes();
@@ -35,7 +36,8 @@ bool is_overlong_table(const GElf_Shdr& header) {
 }  // namespace
 
 std::optional<ElfFile> ElfFile::open(Buffer contents) {
-  if (!as_text(contents.bytes()).starts_with(ELFMAG) || has_too_many_sections(contents)) return std::nullopt;
+  if (!as_text(contents.bytes()).starts_with(ELFMAG) || has_too_many_sections(contents))
+    return std::nullopt;
   // libelf reads headers in place, so they must be aligned.
   if (reinterpret_cast<uintptr_t>(contents.bytes().data()) % alignof(Elf64_Ehdr) != 0)
     contents = Buffer({contents.bytes().begin(), contents.bytes().end()});

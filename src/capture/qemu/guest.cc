@@ -94,8 +94,7 @@ etrace::Guest describe_guest(const std::string& file, const OpenOptions& options
                              const CodeMap& code, std::optional<Settings> settings) {
   if (!options.framing.empty() && !absl::EqualsIgnoreCase(options.framing, "none"))
     throw Error({file, "a QEMU trace does not come in CoreSight frames", "leave --framing out"});
-  if (!settings) settings.emplace(file);
-  for (const auto& [name, value] : options.settings) settings->set(name, value);
+  settings = with_user_settings(settings.value_or(Settings(file)), options);
   etrace::Guest guest{.chosen = read_choice(*settings)};
   refuse_unread(*settings, options, "a QEMU trace");
 

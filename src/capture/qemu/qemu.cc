@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/plain_text.h"
+#include "capture/configure.h"
 #include "capture/live/listener.h"
 #include "capture/qemu/forms.h"
 #include "capture/qemu/guest.h"
@@ -105,9 +106,8 @@ void read(const Input& input, const OpenOptions& options, CaptureData& capture) 
 void listen(const std::string& name, const OpenOptions& options, CaptureData& capture) {
   constexpr uint64_t kMaxRuns = 10'000;
   // A typing mistake should not wait for the runs.
-  Settings settings(name);
+  const Settings settings = with_user_settings(Settings(name), options);
   OpenOptions rest = options;
-  for (const auto& [setting, value] : options.settings) settings.set(setting, value);
   std::erase_if(rest.settings, [](const auto& each) {
     return absl::EqualsIgnoreCase(each.first, "RUNS") ||
            absl::EqualsIgnoreCase(each.first, "CONNECT");

@@ -23,8 +23,7 @@ Settings make_settings(const std::string& file, const OpenOptions& options) {
     const std::optional<char> profile = elf ? arm_profile(*elf) : std::nullopt;
     if (profile && !names_core) settings.set("PROFILE", std::string(1, *profile));
   }
-  for (const auto& [name, value] : options.settings) settings.set(name, value);
-  return settings;
+  return with_user_settings(settings, options);
 }
 
 std::string protocol_name(Bytes bytes, const OpenOptions& options) {

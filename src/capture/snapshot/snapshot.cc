@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "capture/configure.h"
 #include "capture/frame_problems.h"
 #include "capture/image_check.h"
 #include "capture/selection.h"
@@ -149,8 +150,7 @@ class SourceMaker {
     for (const IniEntry& entry : device.registers) settings.set(entry.key, entry.value);
     if (device.core && description_.devices[*device.core].profile)
       settings.set("CORE", description_.devices[*device.core].type);
-    for (const auto& [name, value] : options_.settings) settings.set(name, value);
-    return settings;
+    return with_user_settings(settings, options_);
   }
 
   void check_trace_id(const Device& device, const SourceType& type, const SourceInfo& info) const {

@@ -41,8 +41,7 @@ class Opener {
     if (!options.protocol.empty() && !is_named(options)) return;
     if (!options.framing.empty() && !absl::EqualsIgnoreCase(options.framing, "none"))
       throw Error({file_, "ttrace does not come in CoreSight frames", "leave --framing out"});
-    Settings settings(file_);
-    for (const auto& [name, value] : options.settings) settings.set(name, value);
+    const Settings settings = with_user_settings(Settings(file_), options);
     if (const std::optional<uint64_t> pid = settings.number("PID")) {
       if (*pid > UINT32_MAX) throw Error({file_, "PID has over 32 bits", "check it"});
       pid_ = static_cast<uint32_t>(*pid);

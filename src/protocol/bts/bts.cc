@@ -104,6 +104,7 @@ std::optional<Isa> read_isa(const Settings& settings) {
                "use one of " + known});
 }
 
+// The flags of a 64-bit record lie where a second 32-bit one has its target.
 unsigned likely_bits(Bytes records) {
   constexpr size_t kSize = record_size(Form::kRecords64);
   constexpr size_t kMostExamined = 256;
@@ -139,7 +140,6 @@ std::shared_ptr<const Protocol> make_block_protocol(const Settings& settings,
                                        std::move(sideband));
 }
 
-// The flags of a 64-bit record lie where a second 32-bit one has its target.
 uint64_t ring_record(Bytes records, Settings& settings) {
   if (!settings.text("BITS")) settings.set("BITS", likely_bits(records));
   return 3 * *settings.number("BITS") / 8;

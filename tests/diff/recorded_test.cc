@@ -92,6 +92,9 @@ TEST(DiffLarge, NamesTheLineThatOneInputByteDecides) {
   EXPECT_EQ(run_unspool({"diff", a, dir / "absent"}).status, 1);
   EXPECT_EQ(run_unspool({"diff", a, b, "--image", "absent"}).status, 1);
   EXPECT_EQ(diff_of({a, b, "--image", "libc*"})["verdict"], "same");
+  // The loader lies in a directory that fits, but its own name does not.
+  EXPECT_EQ(diff_of({a, b, "--image", "lib*"})["threads"][0]["compared"],
+            diff_of({a, b, "--image", "libc.so.6"})["threads"][0]["compared"]);
 
   // A crash takes no branch.
   const Json crash = diff_of({b, record_with(dir, {program}, "abcc", "crash")});

@@ -1,6 +1,7 @@
 #include "analysis/diff/code_keys.h"
 
 #include <elf.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <set>
@@ -111,10 +112,16 @@ void CodeKeys::keep_only(const std::vector<std::string>& patterns) {
   std::set<const Image*> named;
   std::set<uint64_t> pairs;
   for (const std::string& pattern : patterns) {
+    // "lib*" means the files that are so named, and only failing those all that lie in /usr/lib.
+    const auto fit_of = [&pattern](const Image& image) {
+      const bool by_name = fnmatch(pattern.c_str(), image.file_name.c_str(), 0) == 0 ||
+                           fnmatch(pattern.c_str(), image.info.name.c_str(), 0) == 0;
+      return std::max(image_fit(pattern, image.info), by_name ? ImageFit::kName : ImageFit::kNone);
+    };
     std::map<ImageFit, std::vector<const Image*>> by_fit;
     for (const Run& run : runs_)
       for (const Image& image : run.images)
-        if (image.ran) by_fit[image_fit(pattern, image.info)].push_back(&image);
+        if (image.ran) by_fit[fit_of(image)].push_back(&image);
     by_fit.erase(ImageFit::kNone);
     if (by_fit.empty())
       throw Error({pattern, "no image of that name ran", "`unspool info` lists the images"});

@@ -473,6 +473,9 @@ TEST_F(Sidebands, PerfScriptNamesCppFunctionsAsPerfDoes) {
   const std::string names[] = {"_ZN3app3runEi", "_ZNK3app1AclEPFviE", "_Z3maxIiET_S0_S0_",
                                "_Z4coldv.cold", "_Z" + ("200" + std::string(200, 'x')) + "v"};
   begin({.per_cpu = false, .timed = false});
+  // perf reads the files in the mount namespace of any live process with the recorded ID.
+  constexpr int32_t kNoLiveProcess = 1 << 22;
+  perf.at(0, 0, kNoLiveProcess, kNoLiveProcess).comm("app");
   std::vector<Visit> visits;
   for (const std::string& name : names) {
     visits.push_back({1, 0x10000 * (visits.size() + 1)});

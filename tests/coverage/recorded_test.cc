@@ -148,17 +148,22 @@ TEST(RecordedLarge, SumsALibraryThatTwoProgramsLoadAtDifferentAddresses) {
 TEST(RecordedLarge, SumsTheBranchesOfCodeThatTwoProgramsLink) {
   const Build build;
   const std::string library =
-      build.write("sign.c", "int sign(int n) {\n  if (n < 0)\n    return -1;\n  return 1;\n}\n");
-  const auto trace = [&](const std::string& name, const std::string& calls) {
+      build.write("sign.c", "int sign(int n) {\n  if (n IS 0)\n    return -1;\n  return 1;\n}\n");
+  const auto trace = [&](const std::string& name, const std::string& calls,
+                         const std::string& test = "<") {
     const std::string program =
         build_program(build, Target::kX86_64, name + ".c",
-                      "int sign(int); int main(void) {" + calls + "}", {library});
+                      "int sign(int); int main(void) {" + calls + "}", {library, "-DIS=" + test});
     return record_program(build, {program}, name + ".trace").trace;
   };
   const Words both = {trace("a", "sign(-1);"), trace("b", "sign(1); sign(2);"), "--include",
                       "sign.c"};
   EXPECT_EQ(coverage_report(both).branches.at({"sign.c", 2}), (Words{"1", "2"}));
   EXPECT_TRUE(has(coverage_output("text", both), "100% of 2 branch directions, 100% of"));
+
+  // This copy has the same size, and the opposite branch.
+  const Words unlike = {both[0], trace("c", "sign(-1);", ">="), "--include", "sign.c"};
+  EXPECT_TRUE(has(coverage_output("text", unlike), "50.0% of 4 branch directions"));
 }
 
 TEST(RecordedLarge, NamesAProgramThatIsMissingAndReportsNoLibraryInItsPlace) {

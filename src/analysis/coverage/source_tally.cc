@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/word_hash.h"
+
 namespace unspool::coverage {
 
 void SourceTotals::Part::add(const Part& same) {
@@ -116,8 +118,10 @@ bool SourceTally::add(const SweptInstruction& instruction, uint64_t address) {
   if (const SymbolEntry* symbol = instruction.function; symbol != nullptr && line.part.ran.empty())
     line.origin = {symbol->name, symbol->end - symbol->start, instruction.offset - symbol->start};
   line.part.ran.push_back(instruction.count != 0);
-  if (instruction.decides)
+  if (instruction.decides) {
     line.part.branches.push_back({address, instruction.taken, instruction.not_taken});
+    line.origin.tests = WordHash()(std::pair(line.origin.tests, instruction.encoding));
+  }
   return true;
 }
 

@@ -30,6 +30,7 @@ class SourceTotals {
     std::string_view symbol;
     uint64_t symbol_size = 0;
     uint64_t offset = 0;  // in the symbol
+    uint64_t tests = 0;   // a hash of their branches' encodings
 
     auto operator<=>(const Origin&) const = default;
   };

@@ -79,11 +79,9 @@ class Sweep {
 
   [[nodiscard]] const Step& next() const { return next_ < steps_.size() ? steps_[next_] : kNoStep; }
 
-  [[nodiscard]] Instruction decode(Isa isa, Bytes bytes, uint64_t offset, bool needs_target) {
-    if (isa == Isa::kX86_64) {
-      const Instruction shape = x86_.classify(bytes);
-      if (!needs_target || shape.kind != InstructionKind::kJump) return shape;
-    }
+  [[nodiscard]] Instruction decode(Isa isa, Bytes bytes, uint64_t offset) {
+    if (isa == Isa::kX86_64 && bytes.size() >= kMaxInstructionSize)
+      return x86_.classify(bytes, offset);
     if (is_walked(isa)) return classify(isa, bytes, offset);
     return {.size = outline_.machine == EM_RISCV ? riscv_size(bytes) : uint8_t{4}};
   }
@@ -93,7 +91,7 @@ class Sweep {
     for (swept.end = start; swept.end < std::min<uint64_t>(end, file.size());) {
       swept.offset = swept.end;
       const Bytes bytes = file.subspan(swept.offset);
-      const Instruction instruction = decode(isa, bytes, swept.offset, swept.count != 0);
+      const Instruction instruction = decode(isa, bytes, swept.offset);
       swept.end = std::min<uint64_t>(swept.offset + std::max<uint8_t>(instruction.size, 1), end);
       const bool conditional = instruction.conditional || predicated_ != 0;
       swept.predicated = predicated_ != 0 || instruction.predicates != 0 ||
@@ -109,6 +107,10 @@ class Sweep {
 
       const Step& after = next().offset == swept.end ? next() : kNoStep;
       swept.decides = conditional && is_branch(instruction.kind);
+      const bool stays =
+          swept.decides && swept.function != nullptr &&
+          instruction.target - swept.function->start < swept.function->end - swept.function->start;
+      swept.encoding = stays ? load_all(bytes.first(std::min<size_t>(instruction.size, 8))) : 0;
       swept.taken = after.taken;
       swept.not_taken = swept.count - std::min(swept.count, after.taken + after.undecided);
       const bool restarts = instruction.kind == InstructionKind::kJump &&

@@ -44,6 +44,8 @@ struct SweptInstruction {
   const LineRow* row = nullptr;
   bool predicated = false;  // Arm: it runs even where its condition gives it no effect
   bool decides = false;     // a conditional branch
+  // Of such a branch within its own function, which is the same wherever that is linked; else 0.
+  uint64_t encoding = 0;
   uint64_t taken = 0;
   uint64_t not_taken = 0;
   uint64_t restarts = 0;  // jumps to the start of its own function, which are not calls

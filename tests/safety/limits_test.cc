@@ -32,7 +32,9 @@ struct LimitRow {
   // Commands, each with words that it must print. With none, it must merely succeed.
   std::vector<std::pair<std::string, std::string>> runs;
 
-  friend std::ostream& operator<<(std::ostream& out, const LimitRow& row) { return out << row.name; }
+  friend std::ostream& operator<<(std::ostream& out, const LimitRow& row) {
+    return out << row.name;
+  }
 };
 
 std::string text_of(Bytes bytes) { return std::string(as_text(bytes)); }
@@ -101,8 +103,8 @@ void nest_debug_entries(Dir dir) {
   Packed unit;
   unit.u32(25 + 2 * kDepth).u16(4).u32(0).number(8, 1).number(1, 1).u64(0x400000).u64(0x10000);
   dir.write("info", text_of(unit.bytes) + std::string(kDepth, 2) + std::string(kDepth + 1, 0));
-  change_program(dir, {"--update-section", ".debug_abbrev=abbrev", "--update-section",
-                       ".debug_info=info"});
+  change_program(
+      dir, {"--update-section", ".debug_abbrev=abbrev", "--update-section", ".debug_info=info"});
 }
 
 // Each parameter is a pair of the one before.
@@ -120,7 +122,9 @@ std::function<void(Dir)> renaming(const std::string& symbol) {
 std::vector<LimitRow> program_rows() {
   const std::string long_symbol = "_Z1f" + repeated(30'000, "P") + "i";
   return {
-      {"Sections", huge_program(claim_many_sections), {{"profile trace.bin --protocol etm4 --elf queens", "ELF"}}},
+      {"Sections",
+       huge_program(claim_many_sections),
+       {{"profile trace.bin --protocol etm4 --elf queens", "ELF"}}},
       {"Segments", huge_program(claim_many_segments), {{"info .", "queens"}}},
       {"Symbols", huge_program(claim_many_symbols), {{"profile .", "38,330 instructions"}}},
       {"CompressedDebugSections",
@@ -128,7 +132,9 @@ std::vector<LimitRow> program_rows() {
        {{"coverage .", "would unpack to over 256 MiB"}}},
       {"NestedDebugEntries", nest_debug_entries, {{"decode . --source --last 9", "solve+0x98"}}},
       {"ALongSymbol", renaming(long_symbol), {{"profile . -f json", long_symbol}}},
-      {"ASymbolThatDoubles", renaming(doubling_symbol()), {{"profile . -f json", doubling_symbol()}}},
+      {"ASymbolThatDoubles",
+       renaming(doubling_symbol()),
+       {{"profile . -f json", doubling_symbol()}}},
       {"ASourceFile", huge("queens.c"), {{"decode . --source --last 9", "queens.c"}}},
       {"ASourceLine",
        writing("queens.c", "", "<" + repeated(100'000, "x") + "\n", 80),
@@ -144,9 +150,10 @@ void share_dumps_widely(Dir dir) {
   const std::string unit = read_file(dir / "etm_0.ini");
   std::string devices = "[device_list]\n";
   std::string buffers = "[source_buffers]\n";
-  for (unsigned i = 0x11; i < 0x70 ; ++i) {
+  for (unsigned i = 0x11; i < 0x70; ++i) {
     const std::string name = fmt::format("ETM_{}", i);
-    dir.write(name, absl::StrReplaceAll(unit, {{"ETM_0", name}, {"IDR=0x10", fmt::format("IDR={}", i)}}));
+    dir.write(name,
+              absl::StrReplaceAll(unit, {{"ETM_0", name}, {"IDR=0x10", fmt::format("IDR={}", i)}}));
     devices += fmt::format("{0}={0}\n", name);
     buffers += name + "=ETB_0\n";
   }
@@ -154,9 +161,7 @@ void share_dumps_widely(Dir dir) {
   replace_in(dir, "trace.ini", "[source_buffers]\n", buffers);
 }
 
-Etm4Writer etm4_at(uint64_t address) {
-  return Etm4Writer().sync().trace_on().address(address, {});
-}
+Etm4Writer etm4_at(uint64_t address) { return Etm4Writer().sync().trace_on().address(address, {}); }
 
 void leave_packets_uncommitted(Dir dir) {
   Etm4Writer trace = etm4_at(0x1000).atoms("E");
@@ -179,7 +184,8 @@ std::vector<LimitRow> coresight_rows() {
       {"AnIniLine", adding("cpu_0.ini", "a", 70'000), {{"profile .", "longer than 65536 bytes"}}},
       {"Devices",
        [](Dir dir) {
-         replace_in(dir, "snapshot.ini", "device0=cpu_0.ini\n", repeated(4096, "device=cpu_0.ini\n"));
+         replace_in(dir, "snapshot.ini", "device0=cpu_0.ini\n",
+                    repeated(4096, "device=cpu_0.ini\n"));
        },
        {{"profile .", "more than 4096 devices"}}},
       {"Buffers",
@@ -214,7 +220,8 @@ const std::string kOfCode = " trace --raw code@0x1000 --set CHECK_IMAGES=0";
 
 PtPackets pt_at_start() { return PtPackets().psb().mode_exec(64).psbend().pge(0x1000); }
 
-std::function<void(Dir)> running(const std::string& code, const std::function<void(PtPackets&)>& add) {
+std::function<void(Dir)> running(const std::string& code,
+                                 const std::function<void(PtPackets&)>& add) {
   return [=](Dir dir) {
     dir.write("code", code);
     PtPackets trace = pt_at_start();
@@ -245,7 +252,9 @@ std::vector<LimitRow> intel_rows() {
       {"InstructionsWithNoBranch",
        running(repeated(140'000, "\x90") + "\x74\0"s, one_outcome),
        {{"decode" + kOfCode, "never needs another packet"}}},
-      {"DirectBranches", running("\xeb\xfe", one_outcome), {{"decode" + kOfCode, "never needs another packet"}}},
+      {"DirectBranches",
+       running("\xeb\xfe", one_outcome),
+       {{"decode" + kOfCode, "never needs another packet"}}},
       {"EventsThatWait",
        running("\x90\xff\xe0",
                [](PtPackets& trace) {
@@ -328,19 +337,20 @@ void copy_huge_kallsyms(Dir dir) {
 }
 
 std::vector<LimitRow> perf_rows() {
-  return {{"TraceBuffersLarge", use_many_buffers, {{"info perf.data", "more than 65536 trace"}}},
-          {"Events", claim_many_events, {{"info perf.data", "more than 65536 events"}}},
-          {"EventNames", claim_many_event_names, {{"info perf.data", "no processor trace"}}},
-          {"EventIds", claim_many_event_ids, {{"info perf.data", "header is cut short or damaged"}}},
-          {"AddressSpacesLarge", replace_a_mapping_often, {{"info perf.data", "262144"}}},
-          {"CompressedRecordsLarge", compress_idle_records, {{"info perf.data", "grows beyond"}}},
-          {"APerfMap",
-           [](Dir dir) {
-             write_huge(dir, "perf-7.map", "");
-             dir.write("perf.data", recording_of("//anon").file());
-           },
-           {{"decode perf.data", "is over 1 GiB"}}},
-          {"KallsymsLarge", copy_huge_kallsyms, {{"info recording", "kcore"}}}};
+  return {
+      {"TraceBuffersLarge", use_many_buffers, {{"info perf.data", "more than 65536 trace"}}},
+      {"Events", claim_many_events, {{"info perf.data", "more than 65536 events"}}},
+      {"EventNames", claim_many_event_names, {{"info perf.data", "no processor trace"}}},
+      {"EventIds", claim_many_event_ids, {{"info perf.data", "header is cut short or damaged"}}},
+      {"AddressSpacesLarge", replace_a_mapping_often, {{"info perf.data", "262144"}}},
+      {"CompressedRecordsLarge", compress_idle_records, {{"info perf.data", "grows beyond"}}},
+      {"APerfMap",
+       [](Dir dir) {
+         write_huge(dir, "perf-7.map", "");
+         dir.write("perf.data", recording_of("//anon").file());
+       },
+       {{"decode perf.data", "is over 1 GiB"}}},
+      {"KallsymsLarge", copy_huge_kallsyms, {{"info recording", "kcore"}}}};
 }
 
 std::function<void(Dir)> etrace_with(const std::function<void(EtraceWriter&)>& add) {
@@ -462,13 +472,14 @@ std::vector<LimitRow> analysis_rows() {
   const std::string report = "report" + kOfCode + " -o page.html";
   const std::string timeline = "timeline" + kOfCode + " -o out";
   const std::string folded = "profile" + kOfCode + " -f folded";
-  return {
-      {"FramesLarge", recurse, {{folded, "[other calls]"}, {timeline, ""}, {report, ""}, {diff, ""}}},
-      {"FunctionsLarge", call_many_functions, {{folded, "[unknown]"}}},
-      {"SuspendedStacksLarge", suspend_many_stacks, {{folded, ""}, {timeline, ""}}},
-      {"ThreadsLarge", switching(70'000, 1), {{folded, ""}, {timeline, ""}, {diff, ""}}},
-      {"PassesOfADiff", switching(100, 3), {{diff, "385 instructions that could be compared"}}},
-      {"AHandlerLarge", stay_in_a_handler, {{diff, ""}}}};
+  return {{"FramesLarge",
+           recurse,
+           {{folded, "[other calls]"}, {timeline, ""}, {report, ""}, {diff, ""}}},
+          {"FunctionsLarge", call_many_functions, {{folded, "[unknown]"}}},
+          {"SuspendedStacksLarge", suspend_many_stacks, {{folded, ""}, {timeline, ""}}},
+          {"ThreadsLarge", switching(70'000, 1), {{folded, ""}, {timeline, ""}, {diff, ""}}},
+          {"PassesOfADiff", switching(100, 3), {{diff, "385 instructions that could be compared"}}},
+          {"AHandlerLarge", stay_in_a_handler, {{diff, ""}}}};
 }
 
 std::vector<LimitRow> limit_rows() {

@@ -275,6 +275,7 @@ TEST_F(Stub, AMalformedPacketGetsAnErrorAndTheStubLivesOn) {
                              "qUnspool:finish:1:ffffffffffffffff"})
     EXPECT_EQ(gdb.ask(packet), "E01") << packet;
   EXPECT_EQ(gdb.monitor("history 0"), "E01");
+  EXPECT_EQ(gdb.monitor("history 100000001"), "E01");
   EXPECT_EQ(gdb.ask("vMustReplyEmpty"), "");
   EXPECT_EQ(gdb.ask("qXfer:threads:read::0,4"), "m<thr");
   EXPECT_EQ(gdb.ask("qXfer:features:read:target.xml:1,6"), "mtarget");

@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include <cstring>
+#include <fstream>
 #include <functional>
 #include <ostream>
 
@@ -16,6 +17,7 @@
 #include "encoders/itm_encoder.h"
 #include "encoders/stm_encoder.h"
 #include "encoders/ttrace_writer.h"
+#include "protocol/etrace/record_format.h"
 #include "replay/packets.h"
 #include "safety/capped.h"
 #include "unspool/replay.h"
@@ -131,7 +133,9 @@ std::vector<LimitRow> program_rows() {
        claim_huge_debug_section,
        {{"coverage .", "would unpack to over 256 MiB"}}},
       {"NestedDebugEntries", nest_debug_entries, {{"decode . --source --last 9", "solve+0x98"}}},
-      {"ALongSymbol", renaming(long_symbol), {{"profile . -f json", long_symbol}}},
+      {"ALongSymbol",
+       renaming(long_symbol),
+       {{"profile . -f json", long_symbol}, {"report . -o page.html", ""}}},
       {"ASymbolThatDoubles",
        renaming(doubling_symbol()),
        {{"profile . -f json", doubling_symbol()}}},
@@ -318,6 +322,21 @@ void replace_a_mapping_often(Dir dir) {
   dir.write("perf.data", perf.file());
 }
 
+// The parent's mappings lie in two layers, which each child's first mapping folds into one.
+void copy_mappings_often(Dir dir) {
+  constexpr uint64_t kEach = 4096;
+  PerfWriter perf = recording_of("/app");
+  for (uint64_t i = 0; i < 2 * kEach; ++i) {
+    if (i == kEach) perf.mmap(0x1000, 1, 1, "/app");
+    perf.at(1000 + 2 * i, 0, 7, 7).mmap(0x100000 + 0x2000 * i, 0x1000, 0, "/app");
+  }
+  for (int32_t child = 100; child < 1200; ++child) {
+    perf.at(100'000 + 4 * child, 0, 7, 7).fork(child, child);
+    perf.at(100'002 + 4 * child, 0, child, child).mmap(0x1000, 1, 2, "/app");
+  }
+  dir.write("perf.data", perf.file());
+}
+
 // Records that say nothing, 4 GiB of them.
 void compress_idle_records(Dir dir) {
   const std::string idle = repeated(512, "\x44\0\0\0\0\0\0\x80"s + std::string(0x7ff8, 0));
@@ -343,6 +362,7 @@ std::vector<LimitRow> perf_rows() {
       {"EventNames", claim_many_event_names, {{"info perf.data", "no processor trace"}}},
       {"EventIds", claim_many_event_ids, {{"info perf.data", "header is cut short or damaged"}}},
       {"AddressSpacesLarge", replace_a_mapping_often, {{"info perf.data", "262144"}}},
+      {"MappingsLarge", copy_mappings_often, {{"info perf.data", "8388608 mappings"}}},
       {"CompressedRecordsLarge", compress_idle_records, {{"info perf.data", "grows beyond"}}},
       {"APerfMap",
        [](Dir dir) {
@@ -371,6 +391,24 @@ std::function<void(Dir)> ttrace_with(size_t count,
   };
 }
 
+void record_many_threads(Dir dir) {
+  std::ofstream file(dir / "trace", std::ios::binary);
+  file << as_text(
+      Packed().raw(as_bytes(RECORD_MAGIC)).u32(kRecordVersion).u32(0).text("aarch64").bytes);
+  for (uint32_t thread = 1; thread <= 65'537; ++thread) {
+    file.seekp(std::streamoff{thread} * kRecordAlignment);
+    file << as_text(Packed()
+                        .u32(kChunkOfFlow)
+                        .u32(kRecordAlignment)
+                        .u32(1)
+                        .u32(0)
+                        .u32(thread)
+                        .u64(0)
+                        .u32(0)
+                        .bytes);
+  }
+}
+
 std::vector<LimitRow> other_format_rows() {
   const std::string decode = "decode trace --elf queens";
   Packed simpletrace;
@@ -395,6 +433,9 @@ std::vector<LimitRow> other_format_rows() {
          for (int i = 0; i < 65'536; ++i) trace.begin();
        }),
        {{decode, "more than 65536 runs"}}},
+      {"ThreadsOfARecordingLarge",
+       record_many_threads,
+       {{"info trace", "more than 65536 threads"}}},
       {"RunsOfAListener", [](Dir) {}, {{"decode listen:socket --set RUNS=10001", "1 to 10000"}}},
       {"ALineOfAList",
        writing("trace", "400000\n400004\n400008 ", std::string(1 << 20, 'a'), 8),
@@ -440,6 +481,19 @@ void call_many_functions(Dir dir) {
   })(dir);
 }
 
+// The same loop, and then functions that each call one of the RETs after them.
+void call_along_many_paths(Dir dir) {
+  constexpr size_t kEach = 750;
+  running("\xff\xd0\xeb\xfc" + repeated(kEach, "\xff\xd0\xc3") + std::string(kEach, '\xc3'),
+          [](PtPackets& trace) {
+            for (size_t i = 0; i < kEach * kEach; ++i) {
+              const uint64_t caller = 0x1004 + 3 * (i / kEach);
+              trace.tip(caller).tip(0x1004 + 3 * kEach + i % kEach).tip(caller + 2).tip(0x1002);
+            }
+            trace.pgd();
+          })(dir);
+}
+
 // Each of many coroutines makes a call, and returns into one that has not run before.
 void suspend_many_stacks(Dir dir) {
   constexpr size_t kStacks = 20'000;
@@ -475,7 +529,8 @@ std::vector<LimitRow> analysis_rows() {
   return {{"FramesLarge",
            recurse,
            {{folded, "[other calls]"}, {timeline, ""}, {report, ""}, {diff, ""}}},
-          {"FunctionsLarge", call_many_functions, {{folded, "[unknown]"}}},
+          {"FunctionsLarge", call_many_functions, {{folded, "[unknown]"}, {report, ""}}},
+          {"StacksLarge", call_along_many_paths, {{folded, "[other calls]"}, {report, ""}}},
           {"SuspendedStacksLarge", suspend_many_stacks, {{folded, ""}, {timeline, ""}}},
           {"ThreadsLarge", switching(70'000, 1), {{folded, ""}, {timeline, ""}, {diff, ""}}},
           {"PassesOfADiff", switching(100, 3), {{diff, "385 instructions that could be compared"}}},

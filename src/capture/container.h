@@ -22,6 +22,8 @@ struct Container {
   bool (*recognises)(const Input& input, const OpenOptions& options);
   // Space 0 of capture.code already holds the images that `options` name. Throws Error.
   void (*read)(const Input& input, const OpenOptions& options, CaptureData& capture);
+  // Whether `read` heeds the option for CoreSight framing.
+  bool takes_framing = false;
 };
 
 }  // namespace unspool

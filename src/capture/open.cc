@@ -30,7 +30,7 @@ namespace {
 
 // The first that recognises an input reads it, so bare bytes come last.
 constexpr std::array kContainers = {
-    Container{snapshot::recognises, snapshot::read},
+    Container{snapshot::recognises, snapshot::read, true},
     Container{perf::recognises, perf::read},
     Container{perf::recognises_parts, perf::read_parts},
     Container{lldb::recognises, lldb::read},
@@ -39,7 +39,7 @@ constexpr std::array kContainers = {
     Container{pt_files::recognises, pt_files::read},
     Container{qemu::recognises, qemu::read},
     Container{ttrace::recognises, ttrace::read},
-    Container{raw::recognises, raw::read},
+    Container{raw::recognises, raw::read, true},
 };
 
 Problem unrecognised(const Input& input) {
@@ -85,6 +85,12 @@ void read_stored(const Input& input, const OpenOptions& options, CaptureData& ca
   if (container == nullptr) throw Error(unrecognised(input));
   container->read(input, options, capture);
   note_unused_protocol(input, options, capture);
+  if (!container->takes_framing && !options.framing.empty() &&
+      !absl::EqualsIgnoreCase(options.framing, "none")) {
+    capture.problems.push_back({input.path,
+                                "says how its trace is laid out, so --framing is not used",
+                                "leave it out; it is for bare bytes and snapshots"});
+  }
   capture.files.push_back(input.path);
   for (const Source& source : capture.sources) capture.files.push_back(source.info.file);
   keep_selected(options.selection, input.path, capture);

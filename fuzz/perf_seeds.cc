@@ -1,5 +1,6 @@
 #include <elf.h>
 #include <fmt/core.h>
+#include <zstd.h>
 
 #include "archive.h"
 #include "encoders/bts_encoder.h"
@@ -60,6 +61,15 @@ std::vector<PerfTraceUnit> trace_units(bool ete) {
   return units;
 }
 
+// A zstd frame that stores `bytes` as they are, so that a change to one is a change to the trace.
+// A frame that zstd skips brings it to a multiple of eight bytes, so that it is not padded.
+Seed as_zstd(const Seed& bytes) {
+  Packed frame;
+  frame.u32(ZSTD_MAGICNUMBER).u16(0x3800).number(bytes.size() << 3 | 1, 3).raw(bytes);
+  const size_t filler = (8 - frame.bytes.size() % 8) % 8;
+  return frame.u32(ZSTD_MAGIC_SKIPPABLE_START).u32(filler).number(0, filler).bytes;
+}
+
 // A function is loaded, and then moved.
 Seed jitdump() {
   const Bytes code = Bytes(x86_program().code()).first(64);
@@ -84,6 +94,7 @@ Seeds perf_intel_seeds() {
 
 Seeds perf_coresight_seeds() {
   constexpr uint64_t kRawFormat = 0x100;
+  constexpr uint32_t kSimpleperfOwn = 32769;
   const auto begin = [](unsigned version, bool ete, bool snapshots) {
     PerfWriter perf({.snapshots = snapshots, .architecture = "aarch64"});
     perf.coresight(version, trace_units(ete));
@@ -93,7 +104,10 @@ Seeds perf_coresight_seeds() {
   const Seed raw = etm4_trace();
   const Seed first = test::framed(0x10, raw);
   const Seed second = test::framed(0x12, raw);
-  return {as_file(two_threads(begin(1, false, false), "/a64", first, second).file()),
+  PerfWriter simpleperf({.architecture = "aarch64", .simpleperf = true});
+  simpleperf.coresight(1, trace_units(false)).record(kSimpleperfOwn, 0, {});
+  return {as_file(two_threads(simpleperf, "/a64", as_zstd(first), second).file(true)),
+          as_file(two_threads(begin(1, false, false), "/a64", first, second).file()),
           as_file(two_threads(begin(2, false, true), "/a64", first, second).pipe()),
           as_file(two_threads(begin(2, true, false), "/a64", raw, raw, kRawFormat).file())};
 }

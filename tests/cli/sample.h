@@ -5,6 +5,7 @@
 
 #include "support/files.h"
 #include "support/paths.h"
+#include "support/text.h"
 
 namespace unspool::test {
 
@@ -20,10 +21,6 @@ struct SampleCopy : TempDir {
 
 inline size_t files_in(const TempDir& directory) {
   return std::distance(std::filesystem::directory_iterator(directory.path()), {});
-}
-
-inline bool holds(const std::string& text, std::string_view part) {
-  return text.find(part) != std::string::npos;
 }
 
 }  // namespace unspool::test

@@ -24,7 +24,7 @@ Finished coverage(Words arguments) {
 void expect_failure(const Words& arguments, int status, std::string_view message) {
   const Finished finished = coverage(arguments);
   EXPECT_EQ(finished.status, status) << finished.err;
-  EXPECT_TRUE(has(finished.err, message)) << finished.err;
+  EXPECT_TRUE(holds(finished.err, message)) << finished.err;
   EXPECT_EQ(finished.out, "");
 }
 
@@ -38,18 +38,18 @@ TEST(Coverage, CountsBothDirectionsOfEachBranchAsQemuRanThem) {
   size_t branches = 0;
   for (const std::string& line :
        lines(output_of({"aarch64-linux-gnu-objdump", "-d", sample() + "/queens"}))) {
-    if (!has(line, "\tb.") && !has(line, "\tcb") && !has(line, "\ttb")) continue;
+    if (!holds(line, "\tb.") && !holds(line, "\tcb") && !holds(line, "\ttb")) continue;
     const uint64_t address = std::stoull(line, nullptr, 16);
     uint64_t ways[2] = {};
     for (size_t i = 0; i + 1 < run.size(); ++i)
       ways[run[i + 1] == address + 4] += run[i] == address;
-    EXPECT_TRUE(has(
+    EXPECT_TRUE(holds(
         json, fmt::format(R"("{:#x}", "taken": {}, "not_taken": {}}})", address, ways[0], ways[1])))
         << line;
     ++branches;
   }
   EXPECT_EQ(branches, 9U);
-  EXPECT_TRUE(has(json, R"("branches": {"run": 18, "total": 18})"));
+  EXPECT_TRUE(holds(json, R"("branches": {"run": 18, "total": 18})"));
 }
 
 TEST(Coverage, CountsNeitherDirectionOfABranchThatEndsTheTrace) {
@@ -57,12 +57,13 @@ TEST(Coverage, CountsNeitherDirectionOfABranchThatEndsTheTrace) {
   const std::string json = coverage_output("json", {sample()});
   std::string list;
   auto last = run.begin();
-  for (; !has(json, fmt::format(R"("{:#x}", "taken")", *last)); ++last)
+  for (; !holds(json, fmt::format(R"("{:#x}", "taken")", *last)); ++last)
     list += fmt::format("{:x}\n", *last);
   const TempDir dir;
-  EXPECT_TRUE(has(coverage_output("json", {dir.write("list", fmt::format("{}{:x}\n", list, *last)),
-                                           "--elf", sample() + "/queens"}),
-                  R"("branches": {"run": 0, "total": 18})"));
+  EXPECT_TRUE(
+      holds(coverage_output("json", {dir.write("list", fmt::format("{}{:x}\n", list, *last)),
+                                     "--elf", sample() + "/queens"}),
+            R"("branches": {"run": 0, "total": 18})"));
 }
 
 TEST(Coverage, WritesDrcovBlocksThatHoldJustWhatRan) {
@@ -96,10 +97,10 @@ TEST(Coverage, SaysInEachFormatThatNotRunIsOnlyNotSeenAfterAGap) {
   for (const std::string format : {"text", "json", "lcov", "cobertura", "drcov"}) {
     const Finished finished = coverage({cut.path(), sample(), "-f", format});
     EXPECT_EQ(finished.status, 0);
-    EXPECT_TRUE(has(finished.err, "has gaps") && has(finished.err, "not seen")) << finished.err;
+    EXPECT_TRUE(holds(finished.err, "has gaps") && holds(finished.err, "not seen")) << finished.err;
     const char* words = format == "lcov" ? "not_seen" : "not seen";
-    EXPECT_EQ(has(finished.out, words), format != "drcov") << format;
-    EXPECT_FALSE(has(coverage_output(format, {sample()}), words)) << format;
+    EXPECT_EQ(holds(finished.out, words), format != "drcov") << format;
+    EXPECT_FALSE(holds(coverage_output(format, {sample()}), words)) << format;
   }
   EXPECT_EQ(coverage({cut.path(), sample(), "--strict"}).status, 3);
 }
@@ -113,9 +114,9 @@ TEST(Coverage, LargeTakesASampleAsProofOfItsInstructionAlone) {
   const std::string swo("\0\0\0\0\0\x80\x17\x02\x80\0\0", 11);  // a sync, and a sample of 0x8002
   const std::string json = coverage_output(
       "json", {dir.write("swo", swo), "--protocol", "itm", "--elf", dir / "program"});
-  EXPECT_TRUE(has(json, R"("complete": false)"));
+  EXPECT_TRUE(holds(json, R"("complete": false)"));
   EXPECT_TRUE(
-      has(json, R"("branches": {"run": 0, "total": 2}, "instructions": {"run": 1, "total": 3})"))
+      holds(json, R"("branches": {"run": 0, "total": 2}, "instructions": {"run": 1, "total": 3})"))
       << json;
 }
 
@@ -145,14 +146,14 @@ TEST(Coverage, ReadsExcludesAsPeopleSaveThem) {
   expect_failure({sample(), "--exclude-from", dir / "absent"}, 1, "cannot be read");
   expect_failure({sample(), "--exclude", "queens.c:9-7"}, 2, "FIRST-LAST");
   expect_failure({sample(), "--exclude", "*.c"}, 1, "excluded");
-  EXPECT_TRUE(has(coverage({sample(), "--exclude-from", dir.write("list", "\nQueens.c:7\n")}).err,
-                  "list:2: no source file matches Queens.c"));
+  EXPECT_TRUE(holds(coverage({sample(), "--exclude-from", dir.write("list", "\nQueens.c:7\n")}).err,
+                    "list:2: no source file matches Queens.c"));
 }
 
 TEST(Coverage, RemapsAndIncludesByDirectory) {
   const std::string moved = coverage_output(
       "lcov", {sample(), "--remap", "/other=/x", "--remap", ".=/project/src/", "--include", "src"});
-  EXPECT_TRUE(has(moved, "SF:/project/src/queens.c\n"));
+  EXPECT_TRUE(holds(moved, "SF:/project/src/queens.c\n"));
   EXPECT_EQ(coverage_report({sample(), "--include", "queens.c:25-30"}).functions.size(), 1U);
   expect_failure({sample(), "--remap", ".=/project/src", "--include", "rc"}, 1,
                  "no source file matches rc");
@@ -167,7 +168,7 @@ TEST(Coverage, FailsUnderAThresholdAndStillWritesItsResult) {
   const Finished under =
       coverage({sample(), "--fail-under", "96.8", "-f", "lcov", "-o", dir / "out"});
   EXPECT_EQ(under.status, 4);
-  EXPECT_TRUE(has(under.err, "30 of 31 lines")) << under.err;
+  EXPECT_TRUE(holds(under.err, "30 of 31 lines")) << under.err;
   EXPECT_EQ(read_file(dir / "out"), coverage_output("lcov", {sample()}));
   for (const char* wrong : {"101", "nan", "files=3", "8o", ""})
     expect_failure({sample(), "--fail-under", wrong}, 2, "--fail-under");
@@ -177,8 +178,8 @@ TEST(Coverage, GivesFunctionsWithoutDebugInformationAndExplainsTheRest) {
   const SampleCopy copy;
   output_of({"aarch64-linux-gnu-strip", "--strip-debug", copy / "queens"});
   const Finished text = coverage({copy.path(), "--functions"});
-  EXPECT_TRUE(has(text.out, "100% of 4 functions") && has(text.out, "is_safe")) << text.out;
-  EXPECT_TRUE(has(text.err, "no debug information"));
+  EXPECT_TRUE(holds(text.out, "100% of 4 functions") && holds(text.out, "is_safe")) << text.out;
+  EXPECT_TRUE(holds(text.err, "no debug information"));
   expect_failure({copy.path(), "-f", "lcov"}, 1,
                  "no debug information, and so no lines; build it with -g");
   expect_failure({copy.path(), "--fail-under", "50"}, 1, "the number of lines is not known");
@@ -194,8 +195,8 @@ TEST(Coverage, IsRenderedByGenhtmlWithBranches) {
   ASSERT_EQ(finished.status, 0) << finished.err;
   EXPECT_EQ(finished.err, "");
   for (const char* total : {"(30 of 31 lines)", "(6 of 6 functions)", "(18 of 18 branches)"})
-    EXPECT_TRUE(has(finished.out, total)) << finished.out;
-  EXPECT_TRUE(has(read_file(cut / "html/queens/queens.c.gcov.html"), "Branch 1 was taken"));
+    EXPECT_TRUE(holds(finished.out, total)) << finished.out;
+  EXPECT_TRUE(holds(read_file(cut / "html/queens/queens.c.gcov.html"), "Branch 1 was taken"));
 }
 
 // The attributes and the children that coverage-04.dtd gives each element.

@@ -109,7 +109,7 @@ TEST(Ledger, IsRefusedWithTheRemedyIfChainedOrWithoutItsProgram) {
     arguments.insert(arguments.begin(), {"coverage", "-o", "out"});
     const Finished finished = ledger.unspool(arguments);
     EXPECT_EQ(finished.status, 1);
-    EXPECT_TRUE(has(finished.err, message)) << finished.err;
+    EXPECT_TRUE(holds(finished.err, message)) << finished.err;
     EXPECT_EQ(read_file(ledger / "out"), "as it was");
   }
 }
@@ -123,11 +123,11 @@ TEST(QemuEtrace, ListsAsTheOriginalDoes) {
     const std::string code =
         ledger.compat({"-e", "ledger.elf", "-g", guest == "arm32" ? "arm" : guest}).out;
     EXPECT_TRUE(heads(code, "\t") == heads(ledger.original("listing-disassembly.txt.zst"), "\t"));
-    EXPECT_TRUE(has(code, "\tbl\t0x"));
+    EXPECT_TRUE(holds(code, "\tbl\t0x"));
     EXPECT_TRUE(ledger.compat({"--trace-out-format", "etrace"}).out == ledger.trace());
   }
   const Ledger ledger;
-  EXPECT_TRUE(has(ledger.compat({"-m", "i386:x86-64"}).out, "\nhost\n"));
+  EXPECT_TRUE(holds(ledger.compat({"-m", "i386:x86-64"}).out, "\nhost\n"));
   EXPECT_TRUE(ledger.compat({"-t", "ledger.pcs.txt", "--trace-in", "ascii-hex", "-e", "ledger.elf"})
                   .out.starts_with("Trace 0 4009ec - 4009f0 _start\n"));
 }
@@ -143,7 +143,8 @@ TEST(QemuEtrace, WritesTheOriginalsTimes) {
     // The original puts the header's function, and the first of each unit, in the wrong file.
     const std::string times = ledger.covered("etrace");
     EXPECT_TRUE(heads(times, " ./") == heads(ledger.original("coverage.etrace"), " ./"));
-    EXPECT_TRUE(has(times, " clamp ./src/rt.h:9\n") && has(times, " put_text ./src/print.c:4\n"));
+    EXPECT_TRUE(holds(times, " clamp ./src/rt.h:9\n") &&
+                holds(times, " put_text ./src/print.c:4\n"));
   }
 }
 
@@ -153,7 +154,7 @@ TEST(QemuEtrace, WritesLcovAndQcovWithTheCountsOfGcov) {
   const std::string lcov = ledger.covered("lcov");
   expect_counts_of_gcov(parse_lcov(lcov));
   for (const char* record : {"SF:./src/print.c\nFN:4,put_text\n", "FN:14,helper\n"}) {
-    EXPECT_TRUE(has(lcov, record) && has(ledger.original("coverage-dwarf4.lcov"), record))
+    EXPECT_TRUE(holds(lcov, record) && holds(ledger.original("coverage-dwarf4.lcov"), record))
         << record;
   }
   EXPECT_EQ(
@@ -198,9 +199,9 @@ TEST(QemuEtrace, SaysWhatIsWrongOnStandardError) {
     arguments.insert(arguments.begin(), lcov.begin(), lcov.end());
     const Finished finished = ledger.compat(arguments);
     EXPECT_EQ(finished.status, status) << message;
-    EXPECT_TRUE(has(finished.err, message) && !has(finished.out, message)) << finished.err;
+    EXPECT_TRUE(holds(finished.err, message) && !holds(finished.out, message)) << finished.err;
   }
-  EXPECT_TRUE(has(read_file(ledger / "out"), "not_seen"));
+  EXPECT_TRUE(holds(read_file(ledger / "out"), "not_seen"));
 }
 
 // One copy of the command sends, in place of QEMU, and another receives.
@@ -238,7 +239,7 @@ TEST(QemuEtrace, SumsRunsOnASocketWhicheverSideStartsFirst) {
 
   ledger.write("socket", "no socket");
   for (const Words& arguments : {send, receive}) {
-    EXPECT_TRUE(has(ledger.compat(arguments).err, "is not a socket"));
+    EXPECT_TRUE(holds(ledger.compat(arguments).err, "is not a socket"));
     EXPECT_EQ(read_file(ledger / "socket"), "no socket");
   }
 }
@@ -260,7 +261,7 @@ TEST(QemuEtrace, KeepsCoverageWhenTheListingIsInterrupted) {
   const Finished finished =
       ledger.compat({"-e", "ledger.elf", "-o", "pipe", "--coverage-format", "lcov", "-c", "out"},
                     {.started = interrupt});
-  EXPECT_TRUE(has(finished.err, "interrupted")) << finished.err;
+  EXPECT_TRUE(holds(finished.err, "interrupted")) << finished.err;
   EXPECT_EQ(parse_lcov(read_file(ledger / "out")).functions.at({"main.c", "main"}), 40U);
 }
 

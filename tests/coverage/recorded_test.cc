@@ -114,13 +114,13 @@ TEST(RecordedLarge, CountsTheInstructionsThatObjdumpShowsInThumbCode) {
   size_t data = 0;
   for (const std::string& line :
        lines(output_of({"arm-linux-gnueabihf-objdump", "--disassemble=step", program}))) {
-    if (has(line, ":\t") && !has(line, "\tnop")) ++(has(line, "\t.") ? data : instructions);
+    if (holds(line, ":\t") && !holds(line, "\tnop")) ++(holds(line, "\t.") ? data : instructions);
   }
   ASSERT_GE(data, 10U);
   for (const std::string& line :
        lines(coverage_output("json", {record_program(build, {program}).trace})))
-    if (has(line, R"("symbol": "step", "address")")) {
-      EXPECT_TRUE(has(line, fmt::format(R"("total": {}}}, "branches")", instructions)))
+    if (holds(line, R"("symbol": "step", "address")")) {
+      EXPECT_TRUE(holds(line, fmt::format(R"("total": {}}}, "branches")", instructions)))
           << instructions << line;
       return;
     }
@@ -140,9 +140,9 @@ TEST(RecordedLarge, SumsALibraryThatTwoProgramsLoadAtDifferentAddresses) {
 
   EXPECT_EQ(coverage_report(both).functions.at({"logic.c", "step"}), 300U + 500 + 700 + 9);
   const std::string text = coverage_output("text", both);
-  EXPECT_TRUE(has(text, "\n  logic ") && !has(text, "\n  copy ")) << text;
-  EXPECT_TRUE(has(text, "unless --image names them:") && !has(text, "\n  libc.so")) << text;
-  EXPECT_TRUE(has(coverage_output("text", {first, "--image", "ld-*"}), "\n  ld-linux"));
+  EXPECT_TRUE(holds(text, "\n  logic ") && !holds(text, "\n  copy ")) << text;
+  EXPECT_TRUE(holds(text, "unless --image names them:") && !holds(text, "\n  libc.so")) << text;
+  EXPECT_TRUE(holds(coverage_output("text", {first, "--image", "ld-*"}), "\n  ld-linux"));
 }
 
 TEST(RecordedLarge, SumsTheBranchesOfCodeThatTwoProgramsLink) {
@@ -159,11 +159,11 @@ TEST(RecordedLarge, SumsTheBranchesOfCodeThatTwoProgramsLink) {
   const Words both = {trace("a", "sign(-1);"), trace("b", "sign(1); sign(2);"), "--include",
                       "sign.c"};
   EXPECT_EQ(coverage_report(both).branches.at({"sign.c", 2}), (Words{"1", "2"}));
-  EXPECT_TRUE(has(coverage_output("text", both), "100% of 2 branch directions, 100% of"));
+  EXPECT_TRUE(holds(coverage_output("text", both), "100% of 2 branch directions, 100% of"));
 
   // This copy has the same size, and the opposite branch.
   const Words unlike = {both[0], trace("c", "sign(-1);", ">="), "--include", "sign.c"};
-  EXPECT_TRUE(has(coverage_output("text", unlike), "50.0% of 4 branch directions"));
+  EXPECT_TRUE(holds(coverage_output("text", unlike), "50.0% of 4 branch directions"));
 }
 
 TEST(RecordedLarge, NamesAProgramThatIsMissingAndReportsNoLibraryInItsPlace) {
@@ -173,7 +173,7 @@ TEST(RecordedLarge, NamesAProgramThatIsMissingAndReportsNoLibraryInItsPlace) {
   std::filesystem::rename(program, build / "moved");
   const Finished refused = run_unspool({"coverage", trace});
   EXPECT_EQ(refused.status, 1);
-  EXPECT_TRUE(has(refused.err, program + ": is missing")) << refused.err;
+  EXPECT_TRUE(holds(refused.err, program + ": is missing")) << refused.err;
   EXPECT_EQ(run_unspool({"coverage", trace, "--elf", build / "moved"}).err, "");
 }
 
@@ -195,7 +195,7 @@ TEST(RecordedLarge, GivesLinesForRiscVWhoseInstructionsAreNotClassified) {
   const std::vector<std::string> text = lines(read_file(programs() / "logic.c"));
   size_t compared = 0;
   for (const auto& [place, count] : ours.lines) {
-    if (place.first != "logic.c" || !has(text.at(place.second - 1), "= ") ||
+    if (place.first != "logic.c" || !holds(text.at(place.second - 1), "= ") ||
         !gcov.lines.contains(place))
       continue;
     EXPECT_EQ(count, gcov.lines.at(place)) << place.second;
@@ -246,7 +246,7 @@ TEST(SameRun, HasTheSameCoverageAsIntelPtAndEtm4Large) {
                                               "plain.c", {"-O2", "-static"});
     const std::string trace = record_program(build, {program}).trace;
     const std::string expected = coverage_output("json", {trace});
-    EXPECT_TRUE(has(expected, R"("complete": true)") && has(expected, "__libc_start_main"));
+    EXPECT_TRUE(holds(expected, R"("complete": true)") && holds(expected, "__libc_start_main"));
     EXPECT_TRUE(coverage_output("json", encode(build, trace, program, isa)) == expected)
         << name(isa);
   }

@@ -84,7 +84,7 @@ Comparison compare(const Report& ours, const Report& gcov, const fs::path& sourc
     const auto& [file, number] = place;
     if (!texts.contains(file)) texts[file] = lines(read_file(sources / file));
     const std::string& text = texts[file].at(number - 1);
-    const bool exact = !has(text, "// several") && !has(text, "// varies");
+    const bool exact = !holds(text, "// several") && !holds(text, "// varies");
     if (exact ? count != theirs : (count != 0) != (theirs != 0))
       result.differences +=
           fmt::format("{} {}:{}: {}, and gcov {}: {}\n", what, file, number, count, theirs, text);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/files.h"
+#include "support/text.h"
 
 namespace unspool::test {
 
@@ -39,9 +40,5 @@ struct Comparison {
 
 // Verdicts and counts, but only verdicts on lines that say "several" or "varies" in `sources`.
 Comparison compare(const Report& ours, const Report& gcov, const std::filesystem::path& sources);
-
-inline bool has(const std::string& text, std::string_view part) {
-  return text.find(part) != std::string::npos;
-}
 
 }  // namespace unspool::test

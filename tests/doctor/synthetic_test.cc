@@ -16,15 +16,12 @@
 #include "support/paths.h"
 #include "support/qemu.h"
 #include "support/recording.h"
+#include "support/text.h"
 
 namespace unspool::test {
 namespace {
 
 using Trace = std::vector<uint8_t>;
-
-bool has(const std::string& text, const std::string& part) {
-  return text.find(part) != std::string::npos;
-}
 
 struct Sample {
   Trace trace;
@@ -299,7 +296,7 @@ TEST(Doctor, QuotesItsCommandForTheShell) {
     const std::string program = dir.write(name + "@1", read_file(sample("queens")));
     const Finished doctor = run_unspool({"doctor", trace, "--elf", program});
     EXPECT_EQ(doctor.status, 0);
-    EXPECT_FALSE(has(doctor.out, "\x1b"));
+    EXPECT_FALSE(holds(doctor.out, "\x1b"));
     EXPECT_TRUE(run_line(lines(doctor.out).back(), "-f ranges").out == expected) << doctor.out;
   }
 }
@@ -309,7 +306,7 @@ TEST(Doctor, PutsWrongHintsRight) {
       run_unspool({"doctor", sample("trace.bin"), "--elf", sample("queens"), "--protocol", "ptm",
                    "--framing", "none", "--set", "ETMCR=0x1000"});
   for (const char* hint : {"--protocol ptm", "--framing none", "--set ETMCR=0x1000"})
-    EXPECT_TRUE(has(doctor.out, std::string(hint) + " does not fit")) << doctor.out;
+    EXPECT_TRUE(holds(doctor.out, std::string(hint) + " does not fit")) << doctor.out;
   EXPECT_EQ(run_line(lines(doctor.out).back(), "--strict -f ranges").status, 0);
   EXPECT_EQ(run_unspool({"doctor", sample("trace.bin"), "--protocol", "etm9"}).status, 2);
 }
@@ -320,7 +317,7 @@ TEST(Doctor, KnowsAHexDumpOfTraceForText) {
     const std::string dump = dir.write("dump", output_of({"od", "-An", form, sample("trace.bin")}));
     const Diagnosis diagnosis = diagnose(dump, {.elfs = {{sample("queens")}}});
     EXPECT_LE(diagnosis.confidence, Confidence::kAmbiguous) << text_of(diagnosis);
-    EXPECT_TRUE(has(text_of(diagnosis), "turn it into bytes")) << text_of(diagnosis);
+    EXPECT_TRUE(holds(text_of(diagnosis), "turn it into bytes")) << text_of(diagnosis);
   }
   std::string list;
   for (const uint64_t address : addresses(Capture::open(sample(""))))
@@ -340,7 +337,7 @@ TEST(Doctor, AProgramForAnotherProcessorIsNotUsedHoweverShortTheTrace) {
   EXPECT_EQ(diagnosis.images.at(0).verdict, ImageVerdict::kWrong);
   const Finished decode = run_unspool({"decode", file, "--elf", sample("queens"), "-f", "ranges"});
   EXPECT_EQ(decode.out, "");
-  EXPECT_TRUE(has(decode.err, "another kind of processor")) << decode.err;
+  EXPECT_TRUE(holds(decode.err, "another kind of processor")) << decode.err;
 }
 
 TEST(Doctor, SaysWhereTraceWasLost) {
@@ -361,7 +358,7 @@ TEST(Doctor, SaysWhereTraceWasLost) {
       std::ranges::find(diagnosis.losses, FaultCause::kOverflow, &LossFinding::cause);
   ASSERT_NE(overflow, diagnosis.losses.end());
   EXPECT_EQ(as_text(encoder.bytes()).substr(overflow->places.at(0).offset, 2), "\x02\xf3");
-  EXPECT_TRUE(has(text_of(diagnosis), std::string(remedy(FaultCause::kOverflow))));
+  EXPECT_TRUE(holds(text_of(diagnosis), std::string(remedy(FaultCause::kOverflow))));
 }
 
 // The rest of the file is a hole, which would take minutes to read.
@@ -380,22 +377,23 @@ TEST(Doctor, HasTheMannersOfACommand) {
   const Finished json =
       run_unspool({"doctor", "-", "--elf", sample("queens"), "-f", "json"}, {.input_file = trace});
   EXPECT_EQ(json.status, 0);
-  EXPECT_TRUE(has(json.out, R"("command": "unspool decode - --protocol etm4 --elf )")) << json.out;
-  EXPECT_TRUE(has(json.out, R"("verdict": "matches")"));
+  EXPECT_TRUE(holds(json.out, R"("command": "unspool decode - --protocol etm4 --elf )"))
+      << json.out;
+  EXPECT_TRUE(holds(json.out, R"("verdict": "matches")"));
 
   EXPECT_EQ(run_unspool({"doctor", trace, "-o", trace}).status, 2);
   EXPECT_EQ(run_unspool({"doctor", dir / "absent"}).status, 1);
   const Finished empty = run_unspool({"doctor", dir.write("empty", "")});
   EXPECT_EQ(empty.status, 1);
-  EXPECT_TRUE(has(lines(empty.out).back(), "check that tracing was on")) << empty.out;
-  EXPECT_TRUE(has(last_line({sample("queens")}), "give the program with --elf"));
-  EXPECT_TRUE(has(last_line({sample("")}), "unspool decode "));
+  EXPECT_TRUE(holds(lines(empty.out).back(), "check that tracing was on")) << empty.out;
+  EXPECT_TRUE(holds(last_line({sample("queens")}), "give the program with --elf"));
+  EXPECT_TRUE(holds(last_line({sample("")}), "unspool decode "));
 
   // The others point here.
-  EXPECT_TRUE(has(run_unspool({"decode", trace}).err, "unspool doctor"));
-  EXPECT_TRUE(has(run_unspool({"decode", trace, "--protocol", "stm"}).err, "unspool doctor"));
-  EXPECT_TRUE(has(run_unspool({"profile", trace, "--protocol", "etm4"}).err, "unspool doctor"));
-  EXPECT_FALSE(has(run_unspool({"profile", sample("")}).err, "unspool doctor"));
+  EXPECT_TRUE(holds(run_unspool({"decode", trace}).err, "unspool doctor"));
+  EXPECT_TRUE(holds(run_unspool({"decode", trace, "--protocol", "stm"}).err, "unspool doctor"));
+  EXPECT_TRUE(holds(run_unspool({"profile", trace, "--protocol", "etm4"}).err, "unspool doctor"));
+  EXPECT_FALSE(holds(run_unspool({"profile", sample("")}).err, "unspool doctor"));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "encoders/pt_encoder.h"
 
@@ -67,7 +68,8 @@ PerfTraceUnit PerfTraceUnit::of(uint64_t magic, const Settings& registers, uint6
 }
 
 PerfWriter& PerfWriter::add(uint32_t type, uint16_t misc, const Packed& body) {
-  entries_.push_back({type, with_header(type, misc, body).bytes});
+  entries_.push_back(
+      {type, with_header(type, misc, body).bytes, options_.simpleperf && type < 64 && time_ == 0});
   return *this;
 }
 
@@ -222,6 +224,9 @@ std::map<unsigned, Packed> PerfWriter::features() const {
   if (options_.architecture == "x86_64") all[9] = counted("GenuineIntel,6,158,13");
   all[12].u32(1).u32(sizeof(perf_event_attr)).raw(attribute().bytes).u32(1);
   all[12].raw(counted(event_ + (options_.kernel ? "" : "u")).bytes).u64(kEventId);
+  if (options_.simpleperf) all[129].text("simpleperf_version", 1).text("test", 1);
+  for (const Entry& entry : entries_)
+    if (entry.is_initial_map) all[134].raw(entry.bytes);
   return all;
 }
 
@@ -235,7 +240,7 @@ std::vector<uint8_t> PerfWriter::file(bool compressed) const {
   Packed index;
   for (const Entry& entry : entries_) {
     if (entry.type == kAuxtrace) index.u64(data_offset + data.bytes.size()).u64(48);
-    if (!compressed || entry.type >= 64) data.raw(entry.bytes);
+    if (!entry.is_initial_map && (!compressed || entry.type >= 64)) data.raw(entry.bytes);
   }
   if (compressed) {
     const std::vector<uint8_t> records = sideband();
@@ -245,8 +250,8 @@ std::vector<uint8_t> PerfWriter::file(bool compressed) const {
   }
   std::map<unsigned, Packed> all = features();
   all[18].u64(index.bytes.size() / 16).raw(index.bytes);
-  uint64_t present = 0;
-  for (const auto& [feature, contents] : all) present |= uint64_t{1} << feature;
+  std::array<uint8_t, 32> present{};
+  for (const auto& [feature, contents] : all) present.at(feature / 8) |= 1 << feature % 8;
 
   Packed out;
   out.raw(as_bytes("PERFILE2")).u64(kHeaderSize).u64(attribute_size);
@@ -256,7 +261,7 @@ std::vector<uint8_t> PerfWriter::file(bool compressed) const {
       .u64(data.bytes.size())
       .u64(0)
       .u64(0);
-  out.u64(present).u64(0).u64(0).u64(0);
+  out.raw(present);
   out.u64(kEventId).raw(attribute().bytes).u64(kHeaderSize).u64(8).raw(data.bytes);
   uint64_t next = out.bytes.size() + 16 * all.size();
   for (const auto& [feature, contents] : all) {
@@ -280,7 +285,7 @@ std::vector<uint8_t> PerfWriter::pipe() const {
 std::vector<uint8_t> PerfWriter::sideband() const {
   Packed out;
   for (const Entry& entry : entries_)
-    if (entry.type < 64) out.raw(entry.bytes);
+    if (entry.type < 64 && !entry.is_initial_map) out.raw(entry.bytes);
   return out.bytes;
 }
 

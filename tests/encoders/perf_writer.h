@@ -31,6 +31,7 @@ struct PerfOptions {
   bool snapshots = false;
   bool enable_on_exec = false;
   std::string architecture = "x86_64";
+  bool simpleperf = false;  // a file holds what came before the recording as a feature
 };
 
 // A CPU's CoreSight trace unit.
@@ -91,6 +92,7 @@ class PerfWriter {
   struct Entry {
     uint32_t type;
     std::vector<uint8_t> bytes;
+    bool is_initial_map = false;
   };
 
   PerfWriter& add(uint32_t type, uint16_t misc, const Packed& body);

@@ -69,7 +69,7 @@ TEST_P(Simpleperf, HasOpenCsdsPackets) {
 
   const std::string records = read_file(folder() / "expected/aux-records.tsv");
   const auto truncated = std::ranges::count_if(
-      lines(records), [](const std::string& line) { return contains(line, "\t0x1\t"); });
+      lines(records), [](const std::string& line) { return holds(line, "\t0x1\t"); });
   EXPECT_EQ(std::ranges::count(story(capture), "lost_data"), truncated);
   EXPECT_EQ(difference_between_ways(capture), "");
 }
@@ -93,7 +93,7 @@ TEST(SimpleperfMissingTrace, IsAFaultForEachRecord) {
   EXPECT_EQ(story(Capture::open(path)), Lines(6, "lost_data"));
   const Finished finished = run_unspool({"profile", path});
   EXPECT_EQ(finished.status, 1);
-  EXPECT_PRED2(contains, finished.err, "did not save");
+  EXPECT_PRED2(holds, finished.err, "did not save");
 }
 
 class Quipper : public testing::TestWithParam<std::string> {};
@@ -132,15 +132,14 @@ TEST_P(Quipper, StartsWherePerfSays) {
   const Lines ours = lines(perf_script(capture));
   const std::string theirs =
       output_of({"sh", "-c", R"(cat "$0" | perf script -i "$1" --itrace=b --symfs "$2")", path,
-                 contains(GetParam(), "piped") ? "-" : path, nothing.path()});
+                 holds(GetParam(), "piped") ? "-" : path, nothing.path()});
   EXPECT_GE(ours.size(), 8);
   // A pipe this old has no names for its events, and perf pads to one that it makes up.
   const auto unpadded = [](std::string text) {
     std::erase(text, ' ');
     return text;
   };
-  for (const std::string& line : ours)
-    EXPECT_TRUE(contains(unpadded(theirs), unpadded(line))) << line;
+  for (const std::string& line : ours) EXPECT_TRUE(holds(unpadded(theirs), unpadded(line))) << line;
 }
 
 TEST(Dynamorio, SidebandFilesNameTheProgram) {

@@ -89,6 +89,18 @@ TEST_F(PerfFile, SimpleperfCompressesItsTraceToo) {
   EXPECT_EQ(ran(file), truth);
 }
 
+TEST_F(PerfFile, SimpleperfKeepsItsFirstMappingsInAFeature) {
+  const std::vector<uint8_t> file = begin({.simpleperf = true}).trace(trace).file();
+  EXPECT_EQ(open_bytes(directory, file).kind(), "simpleperf recording");
+  EXPECT_EQ(ran(file), truth);
+}
+
+TEST_F(PerfFile, AFramingIsSaidToBeOfNoUse) {
+  const std::vector<uint8_t> file = begin().trace(trace).file();
+  EXPECT_TRUE(holds(problems(open_bytes(directory, file, {.framing = "tpiu"})), "is not used"));
+  EXPECT_EQ(problems(open_bytes(directory, file, {.framing = "none"})), "");
+}
+
 TEST_F(PerfFile, AFullBufferIsAFaultAndTheDecoderStartsAfresh) {
   PerfWriter perf = begin();
   perf.aux(0, 1001, PERF_AUX_FLAG_TRUNCATED).aux(1001, trace.size() - 1500);
@@ -131,30 +143,28 @@ TEST_F(PerfFile, OneFromAKilledPerfDecodesAsFarAsItGoes) {
     if (!has_size) std::fill_n(file.begin() + 48, 8, 0);
     EXPECT_EQ(ran(file), separately({{0, 1700}}));
     EXPECT_EQ(losses(file), 1);
-    EXPECT_PRED2(contains, problems(open_bytes(directory, file)), "ends inside trace data");
+    EXPECT_PRED2(holds, problems(open_bytes(directory, file)), "ends inside trace data");
   }
 }
 
 TEST_F(PerfFile, OneWithNoTraceSaysHowToRecordOne) {
   const auto message = [&](const PerfWriter& perf) { return refusal(directory, perf.file()); };
-  EXPECT_PRED2(contains, message(PerfWriter().comm("app")), "perf record -e intel_pt//u");
-  EXPECT_PRED2(contains, message(PerfWriter({.architecture = "aarch64"}).comm("app")),
-               "-e cs_etm//u");
-  EXPECT_PRED2(contains, message(begin()), "holds no trace");
-  EXPECT_PRED2(contains, refusal(directory, as_bytes("PERFILE2 and no more")),
-               "header is cut short");
-  EXPECT_PRED2(contains, refusal(directory, as_bytes("2ELIFREP")), "big-endian");
+  EXPECT_PRED2(holds, message(PerfWriter().comm("app")), "perf record -e intel_pt//u");
+  EXPECT_PRED2(holds, message(PerfWriter({.architecture = "aarch64"}).comm("app")), "-e cs_etm//u");
+  EXPECT_PRED2(holds, message(begin()), "holds no trace");
+  EXPECT_PRED2(holds, refusal(directory, as_bytes("PERFILE2 and no more")), "header is cut short");
+  EXPECT_PRED2(holds, refusal(directory, as_bytes("2ELIFREP")), "big-endian");
 }
 
 TEST_F(PerfFile, LostRecordsAreReported) {
   PerfWriter perf = begin();
   perf.record(PERF_RECORD_LOST, 0, Packed().u64(101).u64(12)).trace(trace);
-  EXPECT_PRED2(contains, problems(open_bytes(directory, perf.file())), "dropped 12 records");
+  EXPECT_PRED2(holds, problems(open_bytes(directory, perf.file())), "dropped 12 records");
 }
 
 TEST_F(PerfFile, RecordsWithGapsAreReported) {
   const Capture capture = open_bytes(directory, begin().trace(trace, PERF_AUX_FLAG_PARTIAL).file());
-  EXPECT_PRED2(contains, problems(capture), "marked 1 of its AUX records as having gaps");
+  EXPECT_PRED2(holds, problems(capture), "marked 1 of its AUX records as having gaps");
   EXPECT_EQ(addresses(capture), truth);
 }
 
@@ -238,7 +248,7 @@ TEST_F(PerfCoresight, ASharedSinkHoldsSeveralCpusWhoseIdsTheKernelGave) {
   ASSERT_EQ(capture.sources().size(), 2);
   EXPECT_EQ(capture.sources()[0].cpu, 0);
   EXPECT_EQ(capture.sources()[0].trace_id, 0x14);
-  EXPECT_PRED2(contains, problems(capture), "trace ID 0x33");
+  EXPECT_PRED2(holds, problems(capture), "trace ID 0x33");
 }
 
 TEST_F(PerfCoresight, WithNoTimeAtAllCpusAreStillKeptApart) {
@@ -312,8 +322,7 @@ TEST_F(PerfCoresight, TheIdRegisterTellsPtmFromEtm3) {
   ASSERT_EQ(capture.sources().size(), 2);
   EXPECT_EQ(capture.sources()[0].protocol, "etm3");
   EXPECT_EQ(capture.sources()[1].protocol, "ptm");
-  EXPECT_PRED2(contains, refusal(directory, begin(3, {unit(0x10)}).trace(sync).file()),
-               "version 3");
+  EXPECT_PRED2(holds, refusal(directory, begin(3, {unit(0x10)}).trace(sync).file()), "version 3");
 }
 
 // Any outcome will do that is not a crash, a hang or another exception than Error.

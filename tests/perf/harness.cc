@@ -101,6 +101,4 @@ std::string perf_script(const Capture& capture) {
   return text;
 }
 
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
-
 }  // namespace unspool::test

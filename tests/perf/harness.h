@@ -7,6 +7,7 @@
 #include "encoders/perf_writer.h"
 #include "encoders/pt_packets.h"
 #include "support/files.h"
+#include "support/text.h"
 #include "unspool/capture.h"
 
 namespace unspool::test {
@@ -35,7 +36,5 @@ std::string refusal(const TempDir& directory, Bytes file, const OpenOptions& opt
 Lines story(const Capture& capture, const ReadOptions& options = {});
 std::string problems(const Capture& capture);
 std::string perf_script(const Capture& capture);
-
-bool contains(std::string_view text, std::string_view part);
 
 }  // namespace unspool::test

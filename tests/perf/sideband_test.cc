@@ -184,7 +184,7 @@ TEST_F(Finding, AnotherBuildIsNotUsedAndTheCacheIs) {
   const Capture capture = open();
   EXPECT_EQ(story(capture), kNotFound);
   EXPECT_EQ(image(capture, path).status, ImageStatus::kMismatched);
-  EXPECT_PRED2(contains, problems(capture), "its build ID is " + kOtherId);
+  EXPECT_PRED2(holds, problems(capture), "its build ID is " + kOtherId);
 
   const std::string right = elf_of_length(directory, "right", 4, kId);
   EXPECT_EQ(story(open({.elfs = {{right}}})), kFound);
@@ -232,7 +232,7 @@ TEST_F(Finding, TheAccountPutsTheCostliestMissingImageFirst) {
   for (int i = 0; i < 50; ++i) packets.tnt("tnt");
   perf.at(100, 0, 7, 7).itrace_start().trace(packets.pgd().bytes());
   const std::string said = run_unspool({"profile", directory.write("p.data", perf.file())}).err;
-  ASSERT_PRED2(contains, said, "/absent/cheap is missing");
+  ASSERT_PRED2(holds, said, "/absent/cheap is missing");
   EXPECT_LT(said.find("/absent/costly is missing"), said.find("/absent/cheap is missing"));
 }
 
@@ -312,7 +312,7 @@ TEST_F(Kcore, ReadsKallsymsAsPeopleSaveIt) {
     EXPECT_EQ(symbol_at_end(capture, kMoved + 2), "second");
     EXPECT_EQ(problems(capture), "");
   }
-  EXPECT_PRED2(contains, problems(open_with("\n[ 0.1] " + text)), "kallsyms:2: this line cannot");
+  EXPECT_PRED2(holds, problems(open_with("\n[ 0.1] " + text)), "kallsyms:2: this line cannot");
 }
 
 TEST_F(Kcore, SaysWhyItIsNotUsed) {
@@ -321,16 +321,16 @@ TEST_F(Kcore, SaysWhyItIsNotUsed) {
     EXPECT_EQ(story(capture), (Lines{"no_code [kernel.kallsyms]"}));
     return problems(capture);
   };
-  EXPECT_PRED2(contains, refusal_of("ffffffff81000000 T _text"), "has _text at 0xffffffff81000000");
+  EXPECT_PRED2(holds, refusal_of("ffffffff81000000 T _text"), "has _text at 0xffffffff81000000");
 
   unsetenv("UNSPOOL_ALLOW");
   std::filesystem::rename(kcore, directory / "core");
   std::filesystem::create_symlink(directory / "core", kcore);
-  EXPECT_PRED2(contains, refusal_of(""), "may be a private file");
+  EXPECT_PRED2(holds, refusal_of(""), "may be a private file");
 
   std::filesystem::remove(kcore);
   directory.write("recording/kcore_dir/kcore", "cut");
-  EXPECT_PRED2(contains, refusal_of(""), "is not an ELF core file");
+  EXPECT_PRED2(holds, refusal_of(""), "is not an ELF core file");
 }
 
 TEST_F(KernelCode, CodeThatTheKernelMakesHasANameAndComesFromItsPoke) {
@@ -376,13 +376,13 @@ TEST_F(Jit, AJitdumpGivesCodeAndNamesOverTime) {
 TEST_F(Jit, OnAnotherClockFunctionsThatShareAnAddressAreNotUsed) {
   record(false);
   EXPECT_EQ(story(open()), (Lines{"no_code nothing", "no_code nothing", "7 app jit-7.dump 4"}));
-  EXPECT_PRED2(contains, problems(open()), "JITDUMP_USE_ARCH_TIMESTAMP");
+  EXPECT_PRED2(holds, problems(open()), "JITDUMP_USE_ARCH_TIMESTAMP");
 }
 
 TEST_F(Jit, AJitdumpThatCannotBeReadIsReported) {
   record(true);
   directory.write("jit-7.dump", "cut");
-  EXPECT_PRED2(contains, problems(open()), "jit-7.dump: is not a little-endian jitdump");
+  EXPECT_PRED2(holds, problems(open()), "jit-7.dump: is not a little-endian jitdump");
 }
 
 TEST_F(Jit, APerfMapGivesNamesAlone) {
@@ -397,7 +397,7 @@ TEST_F(Jit, APerfMapGivesNamesAlone) {
   EXPECT_EQ(story(capture), (Lines{"no_code perf-7.map"}));
   EXPECT_EQ(symbol_at_end(capture, 0x900f), "LazyCompile:*f a.js");
   EXPECT_EQ(symbol_at_end(capture, 0x9010), "g");
-  EXPECT_PRED2(contains, problems(capture), "perf-7.map:3: this line cannot be read");
+  EXPECT_PRED2(holds, problems(capture), "perf-7.map:3: this line cannot be read");
 }
 
 TEST_F(Sidebands, RecordsCanComeInFilesBesideABareTrace) {
@@ -411,11 +411,11 @@ TEST_F(Sidebands, RecordsCanComeInFilesBesideABareTrace) {
                                    {"TIME_MULT", "1"},
                                    {"TIME_ZERO", std::to_string(PerfWriter::kTimeZero)}}};
   const std::vector<uint8_t> trace = pt_visits({{200, 0x1000}, {400, 0x1000}});
-  EXPECT_PRED2(contains, refusal(directory, trace, options), "set SAMPLE_TYPE");
+  EXPECT_PRED2(holds, refusal(directory, trace, options), "set SAMPLE_TYPE");
   options.settings["SAMPLE_TYPE"] = std::to_string(perf.sample_type());
   EXPECT_EQ(story(open_bytes(directory, trace, options)), (Lines{"7 app f2 2", "7 app f3 3"}));
   options.settings["TIME_SHIFT"] = "64";
-  EXPECT_PRED2(contains, refusal(directory, trace, options), "TIME_SHIFT is 64");
+  EXPECT_PRED2(holds, refusal(directory, trace, options), "TIME_SHIFT is 64");
 }
 
 // A trace and its CPU's records, opened as a directory and by naming them.
@@ -457,7 +457,7 @@ TEST_P(TakenApart, WithNoClockAThreadIsChosenOnlyIfOneProcessWasTraced) {
   perf.at(50, 0, 9, 9).switch_in().at(100, 0, 7, 7).switch_in().itrace_start();
   const Capture capture = open_parts({{200, 0x1000}}, false);
   EXPECT_EQ(story(capture), (Lines{"7 app f2 2"}));
-  EXPECT_PRED2(contains, problems(capture), "all is taken to be thread 7's");
+  EXPECT_PRED2(holds, problems(capture), "all is taken to be thread 7's");
 
   perf.at(300, 0, 9, 9).switch_in().itrace_start();
   EXPECT_EQ(story(open_parts({{400, 0x1000}}, false)), (Lines{"no_code nothing"}));
@@ -466,7 +466,7 @@ TEST_P(TakenApart, WithNoClockAThreadIsChosenOnlyIfOneProcessWasTraced) {
 
 TEST_P(TakenApart, TraceThatWasLostIsReported) {
   perf.at(100, 0, 7, 7).itrace_start().aux(0, 8, PERF_AUX_FLAG_TRUNCATED);
-  EXPECT_PRED2(contains, problems(open_parts({{200, 0x1000}}, true)), "says that trace was lost");
+  EXPECT_PRED2(holds, problems(open_parts({{200, 0x1000}}, true)), "says that trace was lost");
 }
 
 TEST_F(Sidebands, PerfScriptNamesCppFunctionsAsPerfDoes) {
@@ -528,13 +528,13 @@ TEST_F(Selecting, OnTheCommandLine) {
   };
   EXPECT_EQ(said({"decode", "-f", "ranges", "--strict", "--time", ",5.0000002"}),
             "0 1000 1003 2\n1000 1003 2\n");
-  EXPECT_PRED2(contains, said({"profile", "-f", "json", "--tid", "8"}), "\"instructions\": 2,");
+  EXPECT_PRED2(holds, said({"profile", "-f", "json", "--tid", "8"}), "\"instructions\": 2,");
   const std::string packets = said({"packets", "--time", "5.0000004,"});
-  EXPECT_PRED2(contains, packets, "5000");
-  EXPECT_FALSE(contains(packets, "psb")) << packets;
+  EXPECT_PRED2(holds, packets, "5000");
+  EXPECT_FALSE(holds(packets, "psb")) << packets;
 
-  EXPECT_PRED2(contains, said({"decode", "--time", "6,7"}), "--time 5.000000100,5.000000400");
-  EXPECT_PRED2(contains, said({"info", "--pid", "1"}), "--pid 7 --tid 8 (app)");
+  EXPECT_PRED2(holds, said({"decode", "--time", "6,7"}), "--time 5.000000100,5.000000400");
+  EXPECT_PRED2(holds, said({"info", "--pid", "1"}), "--pid 7 --tid 8 (app)");
   for (const char* wrong : {"5", "2,1", "1.x,2", "1.0000000001,2"})
     EXPECT_EQ(said({"decode", "--time", wrong})[0], '2') << wrong;
 }

@@ -299,6 +299,33 @@ TEST_F(PerfCoresight, CodeIsChosenByTheTimestampThatFollowsItsStart) {
   EXPECT_EQ(told(perf), (Lines{"7 app app 2", "7 new new 2"}));
 }
 
+// CPU 1's record comes in the middle of CPU 0's slice, after an exec, and empties another sink.
+TEST_F(PerfCoresight, ARecordOfAnotherSinkDoesNotDateThisOne) {
+  for (const bool timed : {true, false}) {
+    std::vector<PerfTraceUnit> units;
+    for (const uint64_t id : {0x10, 0x12, 0x14}) {
+      units.push_back(unit(id, false, timed));
+      units.back().parameters.push_back(1);
+    }
+    for (const bool in_a_cluster : {false, true}) {
+      PerfWriter perf = begin(1, units);
+      perf.at(60, 1, 7, 7).fork(9, 9).at(70, 1, 9, 9).itrace_start();
+      perf.at(100, 0, 7, 7).itrace_start().at(300, 0, 7, 7).comm("new", true);
+      perf.mmap(0x1000, 0x1000, 0, directory.write("new", read_file(directory / "app")));
+      const auto when = [timed](uint64_t time) {
+        return timed ? std::optional(time) : std::nullopt;
+      };
+      perf.at(400, 1, 9, 9).trace(framed(0x12, slice(9, 1, when(80))));
+      Packed last = Packed().raw(framed(0x10, slice(7, 2, when(200))));
+      if (in_a_cluster) last.raw(framed(0x14, slice(9, 3, when(450))));
+      const Lines lines = told(perf.at(500, 0, 7, 7).trace(last.bytes));
+      EXPECT_EQ(std::ranges::count(lines, "7 app app 2"), timed ? 1 : 0);
+      EXPECT_EQ(std::ranges::count(lines, "7 new new 2"), 0);
+      EXPECT_EQ(std::ranges::count(lines, "9 app app 1"), 1);
+    }
+  }
+}
+
 TEST_F(PerfCoresight, OverlappingSnapshotsGiveEachRecordOnce) {
   PerfWriter perf = begin(1, {unit(0x10)}, true);
   Packed all;

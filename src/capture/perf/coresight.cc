@@ -8,6 +8,7 @@
 
 #include "capture/configure.h"
 #include "capture/perf/session.h"
+#include "capture/perf/sinks.h"
 #include "capture/perf/splice.h"
 #include "capture/perf/start_times.h"
 #include "capture/perf/trace_units.h"
@@ -93,8 +94,10 @@ class Cutter {
 class SourceMaker {
  public:
   SourceMaker(const Session& session, CoresightInfo info, const OpenOptions& options)
-      : session_(session), options_(options), info_(std::move(info)), start_(session.start_time()) {
-    for (const Start& start : session.events.starts) starts_[start.cpu].push_back(start.time);
+      : session_(session),
+        options_(options),
+        info_(std::move(info)),
+        sinks_(info_, session.events, session.start_time()) {
     for (const auto& [cpu, unit] : info_.units)
       if (unit.trace_id) cpus_by_id_[*unit.trace_id].push_back(cpu);
   }
@@ -103,9 +106,8 @@ class SourceMaker {
     const int32_t cpu = cpu_of(fragment);
     const auto whole = std::make_shared<PlainStream>(fragment.bytes, offset_);
     offset_ = whole->end();
-    const Stretch stretch = stretch_of(fragment, cpu);
 
-    std::vector<std::pair<int32_t, Recording>> parts;  // with the CPU of each
+    Recordings parts;
     if (fragment.raw()) {
       parts.push_back({cpu, {whole}});
     } else if (fragment.bytes.size() != 0) {
@@ -119,6 +121,7 @@ class SourceMaker {
     }
     if (parts.empty() && fragment.loss != nullptr)
       parts.push_back({cpu, {std::make_shared<PlainStream>(Buffer(), offset_)}});
+    const Stretch stretch = stretch_of(fragment, cpu, parts);
     for (auto& [owner, recording] : parts) {
       if (fragment.loss != nullptr)
         recording.fault_after = Fault{.cause = FaultCause::kLostData, .detail = fragment.loss};
@@ -139,9 +142,10 @@ class SourceMaker {
   }
 
  private:
-  using Key = std::pair<int32_t, int32_t>;  // as that of Events::buffers
+  using Key = std::pair<int32_t, int32_t>;                        // as that of Events::buffers
+  using Recordings = std::vector<std::pair<int32_t, Recording>>;  // with the CPU of each
   struct Draft {
-    std::vector<std::pair<int32_t, Recording>> recordings;  // with the CPU of each
+    Recordings recordings;
     std::vector<Stretch> stretches;
   };
 
@@ -166,21 +170,14 @@ class SourceMaker {
     return known->second.front();
   }
 
-  // A record's trace was made since its sink was last emptied. Only TRBE is known to be one CPU's.
-  Stretch stretch_of(const Fragment& fragment, int32_t cpu) {
+  Stretch stretch_of(const Fragment& fragment, int32_t cpu, const Recordings& parts) {
     const uint64_t to = fragment.record.time;
-    const bool own_sink = fragment.raw() || fragment.buffer->cpu < 0;
-    const Key sink = own_sink ? Key(fragment.buffer->cpu, fragment.buffer->tid)
-                              : Key(-2, static_cast<int32_t>(info_.units.at(cpu).sink));
-    uint64_t& emptied = emptied_.try_emplace(sink, start_).first->second;
-    uint64_t from = std::min(emptied, to);
-    if (to != UINT64_MAX) emptied = to;
-    if (const auto known = starts_.find(cpu);
-        own_sink && to != UINT64_MAX && known != starts_.end()) {
-      const auto later = std::ranges::upper_bound(known->second, to);
-      if (fragment.buffer->cpu >= 0 && later != known->second.begin())
-        from = std::max(from, later[-1]);
-    }
+    std::vector<int32_t> traced;
+    for (const auto& [owner, recording] : parts) traced.push_back(owner);
+    const AuxBuffer& buffer = *fragment.buffer;
+    const uint64_t from = buffer.cpu < 0   ? sinks_.empty_of_thread(buffer.tid, to)
+                          : fragment.raw() ? sinks_.empty_raw(buffer.cpu, to)
+                                           : sinks_.empty_framed(cpu, traced, to);
     return {offset_, from, to, -1, std::make_shared<Blur>(session_.history->blur(from, to))};
   }
 
@@ -232,10 +229,8 @@ class SourceMaker {
   const Session& session_;
   const OpenOptions& options_;
   CoresightInfo info_;
-  uint64_t start_;
-  std::map<int32_t, std::vector<uint64_t>> starts_;  // by CPU
+  Sinks sinks_;
   std::map<uint8_t, std::vector<int32_t>> cpus_by_id_;
-  std::map<Key, uint64_t> emptied_;  // by sink
   std::map<Key, Draft> drafts_;
   std::set<uint8_t> unknown_ids_;
   uint64_t offset_ = 0;

@@ -15,7 +15,7 @@ struct TraceUnit {
   std::string_view protocol;
   Settings settings;
   std::optional<uint8_t> trace_id;
-  uint32_t sink = 0;  // the same for the units that write to one buffer, as far as is known
+  uint32_t sink = 0;  // the same for the units that write to one buffer; 0 if it is not known
   Viewpoint::ThreadIn thread_in = Viewpoint::ThreadIn::kNothing;
   bool timestamps = false;
   bool virtual_time = false;  // its timestamps count as the kernel's clock source does

@@ -142,6 +142,13 @@ TEST(DataTrace, WithLoadsAndStoresAsP0ElementsAllButTheInstructionsIsDecoded) {
   }
 }
 
+TEST(DataTrace, AnEteExceptionDoesNotStartTheInstructionsAgain) {
+  Etm4Writer trace = Etm4Writer().sync({.load_store_p0 = true}).address(0x1000, {});
+  trace.exception(kIrq).address(0x1008).atoms("E");
+  EXPECT_EQ(decode(trace, {"ete"}),
+            (Lines{"fault unsupported", kContext, "exception number=e return=1008"}));
+}
+
 TEST(Packets, TheListingShowsWhatIsBadOrCut) {
   EXPECT_EQ(list({0x00, 0x07, 0x2d, 0x80, 0x80, 0x80, 0x80, 0x80, 0x9a, 0x01}),
             (Lines{"I_BAD_SEQUENCE header=I_EXTENSION", "fault bad_packet",

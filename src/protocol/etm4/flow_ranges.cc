@@ -62,7 +62,7 @@ void Flow::exception(const Packet& packet, Walker& walker) {
   if (data_marker) return;  // no handler runs
 
   if (reset) position_.forget();
-  await(is_place ? Owed::kVector : Owed::kAddress);
+  await(is_place && follows_code_ ? Owed::kVector : Owed::kAddress);
   if (!is_place) return;
   position_.pc = address;
   position_.isa = isa(is_thumb(packet.address));

@@ -49,6 +49,6 @@ Run run_scenario(Isa isa, const TempDir& directory);
 
 enum class RunTrace : uint8_t { kPt, kEtm4Framed, kEteRaw };
 
-PerfWriter record_run(const Run& run, RunTrace trace);
+PerfWriter record_run(const Run& run, RunTrace trace, unsigned schedule = 0);
 
 }  // namespace unspool::test

@@ -106,9 +106,9 @@ class Schedule {
     progress_[0].ready_at = 0;
   }
 
-  PerfWriter play() {
+  PerfWriter play(size_t first_slice) {
     // The task that has waited longest goes to the CPU that is free first, so they all migrate.
-    for (size_t slice = 0;; ++slice) {
+    for (size_t slice = first_slice;; ++slice) {
       const auto next = std::ranges::min_element(progress_, {}, &Progress::ready_at);
       if (next->ready_at == UINT64_MAX) return perf_;
       play_slice(cpus_[1].time() < cpus_[0].time() ? 1 : 0,
@@ -182,6 +182,8 @@ class Schedule {
 
 }  // namespace
 
-PerfWriter record_run(const Run& run, RunTrace trace) { return Schedule(run, trace).play(); }
+PerfWriter record_run(const Run& run, RunTrace trace, unsigned schedule) {
+  return Schedule(run, trace).play(size_t{schedule} * 613);
+}
 
 }  // namespace unspool::test

@@ -144,5 +144,19 @@ TEST(RealRunLarge, AsCoresight) {
               settled_branches(debian_perf(directory), run));
 }
 
+// Where the slices end decides which records lie around the exec and the replaced library.
+TEST(RealRunLarge, UnderOtherSchedules) {
+  for (const RunTrace trace : {RunTrace::kPt, RunTrace::kEtm4Framed, RunTrace::kEteRaw}) {
+    const TempDir directory;
+    const test::Run run =
+        run_scenario(trace == RunTrace::kPt ? Isa::kX86_64 : Isa::kA64, directory);
+    for (unsigned schedule = 1; schedule <= 8; ++schedule) {
+      SCOPED_TRACE(testing::Message() << "trace " << int(trace) << ", schedule " << schedule);
+      expect_same(decoded(open_bytes(directory, record_run(run, trace, schedule).file())),
+                  truth(run));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace unspool::test

@@ -178,8 +178,13 @@ std::string difference(const Result& expected, const Result& actual) {
   const bool want_more = want != expected.records.end();
   const bool got_more = got != actual.records.end();
   if (!want_more && !got_more) return difference(expected.account, actual.account);
-  return fmt::format("element {} is [{}], not [{}]", got - actual.records.begin(),
-                     got_more ? got->words() : "the end", want_more ? want->words() : "the end");
+  std::string text =
+      fmt::format("element {} is [{}], not [{}], after", got - actual.records.begin(),
+                  got_more ? got->words() : "the end", want_more ? want->words() : "the end");
+  for (auto before = got - std::min<ptrdiff_t>(got - actual.records.begin(), 8); before != got;
+       ++before)
+    text += "\n  " + before->words();
+  return text;
 }
 
 std::string difference_in_ways(const Capture& capture, const ReadOptions& options,

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace unspool::test {
 
-inline bool holds(std::string_view text, std::string_view part) {
+inline bool holds(const std::string& text, std::string_view part) {
   return text.find(part) != text.npos;
 }
 

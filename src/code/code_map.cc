@@ -118,6 +118,10 @@ std::vector<MappingInfo> CodeMap::within(SpaceId space, uint64_t start, uint64_t
   return state_->spaces.within(space, start, end);
 }
 
+std::vector<MappingInfo> CodeMap::changed_mappings(SpaceId space) const {
+  return state_->spaces.changed(space);
+}
+
 std::span<const MappingInfo> CodeMap::own_mappings(SpaceId space) const {
   return state_->spaces.own(space);
 }

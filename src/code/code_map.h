@@ -60,6 +60,8 @@ class CodeMap final : public Code {
   [[nodiscard]] std::vector<MappingInfo> within(SpaceId space, uint64_t start, uint64_t end) const;
   // Those of known size that the space does not take from beneath.
   [[nodiscard]] std::span<const MappingInfo> own_mappings(SpaceId space) const;
+  // Over all spaces, these come to the same as mappings() does, without repeating what is shared.
+  [[nodiscard]] std::vector<MappingInfo> changed_mappings(SpaceId space) const;
   // What the ELF file mapped there was built for; on 32-bit Arm, by its mapping symbols or its
   // functions. kUnknown for any other code.
   [[nodiscard]] Isa isa(SpaceId space, uint64_t address) const;

@@ -41,6 +41,8 @@ void cover(std::vector<MappingInfo>& sorted, const MappingInfo& mapping) {
 
 SpaceId Spaces::add(std::optional<SpaceId> beneath) {
   if (beneath && *beneath >= count()) throw std::out_of_range("no such address space");
+  // The latest has mostly had all that it will get, and there may be very many like it.
+  if (!layers_.empty()) layers_.back().sized.shrink_to_fit();
   layers_.push_back({.beneath = beneath});
   return count() - 1;
 }
@@ -87,6 +89,19 @@ std::vector<MappingInfo> Spaces::within(SpaceId space, uint64_t start, uint64_t 
     for (auto next = first_ending_after(sized, start); next != sized.end() && next->start < end;
          ++next)
       cover(result, clipped(*next, start, end));
+  }
+  return result;
+}
+
+std::vector<MappingInfo> Spaces::changed(SpaceId space) const {
+  const Layer& top = layers_.at(space);
+  std::vector<MappingInfo> result = top.unsized;
+  for (const MappingInfo& mapping : top.sized) {
+    result.push_back(mapping);
+    if (!top.beneath) continue;
+    // Its neighbours may be what it leaves of another.
+    for (const uint64_t beside : {mapping.start - 1, mapping.end})
+      if (const std::optional<MappingInfo> other = find(space, beside)) result.push_back(*other);
   }
   return result;
 }

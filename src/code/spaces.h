@@ -23,6 +23,8 @@ class Spaces {
   [[nodiscard]] std::span<const MappingInfo> own(SpaceId space) const {
     return layers_.at(space).sized;
   }
+  // Those of all() that the space beneath may lack. It costs only as much as the space's own.
+  [[nodiscard]] std::vector<MappingInfo> changed(SpaceId space) const;
   // The parts of sized mappings that lie in [start, end).
   [[nodiscard]] std::vector<MappingInfo> within(SpaceId space, uint64_t start, uint64_t end) const;
   // The mapping of unknown size that may hold an address which find() does not know.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "code/code_map.h"
 #include "output/put.h"
 #include "output/style.h"
 #include "unspool/summary.h"
@@ -47,7 +48,7 @@ void write_images(const Code& code, Sink& sink, const Palette& palette) {
 std::vector<AddressSpans> spans_by_image(const Code& code) {
   std::vector<AddressSpans> spans(code.images().size());
   for (SpaceId space = 0; space < code.space_count(); ++space)
-    for (const MappingInfo& mapping : code.mappings(space))
+    for (const MappingInfo& mapping : CodeMap::of(code).changed_mappings(space))
       spans[mapping.image].emplace(mapping.start, mapping.end);
   return spans;
 }

@@ -1,7 +1,9 @@
 #include <gtest/gtest.h>
 
+#include <array>
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "code/program.h"
 #include "support/process.h"
@@ -38,6 +40,16 @@ TEST(CodeMap, LayersOfMappingsAgreeWithAByteForByteModel) {
       ASSERT_EQ(code.mapping(space, mapping.end - 1), mapping);
     }
     ASSERT_EQ(listed, model);
+
+    std::set<std::array<uint64_t, 3>> all;
+    std::set<std::array<uint64_t, 3>> changed;
+    for (SpaceId each = 0; each <= space; ++each) {
+      for (const MappingInfo& one : code.mappings(each))
+        all.insert({one.start, one.end, one.offset});
+      for (const MappingInfo& one : code.changed_mappings(each))
+        changed.insert({one.start, one.end, one.offset});
+    }
+    ASSERT_EQ(changed, all);
     for (uint64_t address = 0; address < kMemory; ++address) {
       const Bytes bytes = code.bytes(space, address);
       ASSERT_EQ(bytes.empty(), model[address] < 0);

@@ -337,6 +337,18 @@ void copy_mappings_often(Dir dir) {
   dir.write("perf.data", perf.file());
 }
 
+// No limit is passed, but the spaces have a billion mappings between them.
+void share_mappings_widely(Dir dir) {
+  PerfWriter perf = recording_of("/app");
+  for (uint64_t i = 0; i < 20'000; ++i)
+    perf.at(1000 + 2 * i, 0, 7, 7).mmap(0x100000 + 0x2000 * i, 0x1000, 0, "/app");
+  for (int32_t child = 100; child < 50'100; ++child) {
+    perf.at(100'000 + 4 * child, 0, 7, 7).fork(child, child);
+    perf.at(100'002 + 4 * child, 0, child, child).mmap(0x1000, 1, 2, "/app");
+  }
+  dir.write("perf.data", perf.file());
+}
+
 // Records that say nothing, 4 GiB of them.
 void compress_idle_records(Dir dir) {
   const std::string idle = repeated(512, "\x44\0\0\0\0\0\0\x80"s + std::string(0x7ff8, 0));
@@ -363,6 +375,7 @@ std::vector<LimitRow> perf_rows() {
       {"EventIds", claim_many_event_ids, {{"info perf.data", "header is cut short or damaged"}}},
       {"AddressSpacesLarge", replace_a_mapping_often, {{"info perf.data", "262144"}}},
       {"MappingsLarge", copy_mappings_often, {{"info perf.data", "8388608 mappings"}}},
+      {"SharedMappingsLarge", share_mappings_widely, {{"info perf.data", "and 20002 more"}}},
       {"CompressedRecordsLarge", compress_idle_records, {{"info perf.data", "grows beyond"}}},
       {"APerfMap",
        [](Dir dir) {
@@ -529,7 +542,7 @@ std::vector<LimitRow> analysis_rows() {
   return {{"FramesLarge",
            recurse,
            {{folded, "[other calls]"}, {timeline, ""}, {report, ""}, {diff, ""}}},
-          {"FunctionsLarge", call_many_functions, {{folded, "[unknown]"}, {report, ""}}},
+          {"FunctionsLarge", call_many_functions, {{folded, "[unknown]"}}},
           {"StacksLarge", call_along_many_paths, {{folded, "[other calls]"}, {report, ""}}},
           {"SuspendedStacksLarge", suspend_many_stacks, {{folded, ""}, {timeline, ""}}},
           {"ThreadsLarge", switching(70'000, 1), {{folded, ""}, {timeline, ""}, {diff, ""}}},

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <utility>
-
 #include <ranges>
+#include <utility>
+#include <vector>
 
 namespace unspool {
 
@@ -26,11 +26,12 @@ SpaceId Layers::over(SpaceId base) {
   std::vector<SpaceId> folded;
   size_t size = 0;
   SpaceId beneath = base;
-  for (auto layer = layers_.find(base); layer != layers_.end(); layer = layers_.find(beneath)) {
-    if (!folded.empty() && layer->second.mappings.size() > 2 * size) break;
+  for (auto layer = beneath_.find(base); layer != beneath_.end(); layer = beneath_.find(beneath)) {
+    const size_t own = capture_.code.own_mappings(beneath).size();
+    if (!folded.empty() && own > 2 * size) break;
     folded.push_back(beneath);
-    size += layer->second.mappings.size();
-    beneath = layer->second.beneath;
+    size += own;
+    beneath = layer->second;
   }
   if (folded.size() == 1) {
     folded.clear();
@@ -38,15 +39,14 @@ SpaceId Layers::over(SpaceId base) {
   }
 
   const SpaceId space = capture_.code.add_space(beneath);
-  layers_[space].beneath = beneath;
+  beneath_[space] = beneath;
   for (const SpaceId old : std::views::reverse(folded))
-    for (const MappingInfo& mapping : layers_.at(old).mappings) map(space, mapping);
+    for (const MappingInfo& mapping : capture_.code.own_mappings(old)) map(space, mapping);
   return space;
 }
 
 void Layers::map(SpaceId space, const MappingInfo& mapping) {
   if (space == empty_) return;
-  layers_.at(space).mappings.push_back(mapping);
   capture_.code.map(space, mapping);
   ++mapping_count_;
 }

@@ -2,8 +2,6 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <vector>
-
 #include "capture/capture_data.h"
 
 namespace unspool {
@@ -24,17 +22,12 @@ class Layers {
 
   // A space with what `base` has. Past the limits it is one that stays empty, with a problem.
   [[nodiscard]] SpaceId over(SpaceId base);
-  // `space` came from over(), and nothing lies over it yet.
+  // `space` came from over(), and nothing lies over it yet. `mapping` has a size.
   void map(SpaceId space, const MappingInfo& mapping);
 
  private:
-  struct Layer {
-    SpaceId beneath = 0;
-    std::vector<MappingInfo> mappings;  // in the order that they cover each other
-  };
-
   CaptureData& capture_;
-  absl::flat_hash_map<SpaceId, Layer> layers_;
+  absl::flat_hash_map<SpaceId, SpaceId> beneath_;
   SpaceId empty_;
   size_t mapping_count_ = 0;
   bool exhausted_ = false;

@@ -8,6 +8,7 @@
 
 #include "analysis/calls/call_clock.h"
 #include "analysis/places.h"
+#include "code/code_map.h"
 
 namespace unspool::report {
 namespace {
@@ -187,7 +188,7 @@ std::vector<SourceFrame> entry_lines(const Code& code, const std::vector<Functio
   // A row does not say which process it was seen in, so each place of its image is tried.
   std::map<uint32_t, std::map<std::pair<uint64_t, uint64_t>, SpaceId>> places;
   for (SpaceId space = 0; space < code.space_count(); ++space)
-    for (const MappingInfo& mapping : code.mappings(space))
+    for (const MappingInfo& mapping : CodeMap::of(code).changed_mappings(space))
       places[mapping.image].try_emplace({mapping.start, mapping.end}, space);
 
   std::vector<SourceFrame> lines(rows.size());

@@ -23,13 +23,16 @@ unspool_layer(flow unspool_code)
 unspool_layer(protocol unspool_flow PkgConfig::highway)
 
 # Highway reads these again for each instruction set, which it can do for only one file of a unit.
-get_target_property(sources unspool_protocol SOURCES)
-foreach(source IN LISTS sources)
-  file(STRINGS ${source} vectorised REGEX "foreach_target")
-  if(vectorised)
-    set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  endif()
-endforeach()
+function(unspool_keep_vectorised_apart target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} vectorised REGEX "foreach_target")
+    if(vectorised)
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
+endfunction()
+unspool_keep_vectorised_apart(unspool_protocol)
 
 unspool_layer(capture unspool_protocol PkgConfig::inih PkgConfig::zstd nlohmann_json::nlohmann_json
               pugixml::pugixml)

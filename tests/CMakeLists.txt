@@ -72,6 +72,7 @@ endforeach()
 add_executable(races EXCLUDE_FROM_ALL threads/races.cc ${sources})
 set_property(SOURCE threads/races.cc PROPERTY COMPILE_DEFINITIONS
              UNSPOOL_SAMPLE_PROGRAM="${PROJECT_SOURCE_DIR}/samples/queens/queens")
+unspool_keep_vectorised_apart(races)
 target_include_directories(races PRIVATE .)
 target_precompile_headers(races REUSE_FROM library_headers)
 target_link_libraries(races PRIVATE unspool_flow PkgConfig::highway GTest::gtest_main

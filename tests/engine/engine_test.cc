@@ -3,6 +3,8 @@
 #include <random>
 
 #include "capture/capture_data.h"
+#include "engine/pass.h"
+#include "engine/splitter.h"
 #include "engine/toy_protocol.h"
 #include "support/decoding.h"
 
@@ -48,6 +50,25 @@ TEST(Engine, RandomTraceOnRandomCodeDecodesAlikeEveryWay) {
     const Capture capture = make_capture(toy(traced), trace, {{0x1000, bytes_of(code)}});
     EXPECT_GT(capture.count().ranges.size(), 10U);
     EXPECT_EQ(difference_between_ways(capture), "") << "seed " << seed;
+  }
+}
+
+TEST(Engine, SplitsUnaskedOnlyForSeveralThreads) {
+  const Capture capture = make_capture(toy(), periods(999, std::vector<uint8_t>(999, 0x7f)), kLoop);
+  const auto splits = [&](unsigned threads, bool counting) {
+    Job job(capture.data(), {}, counting);
+    job.threads = threads;
+    job.portions = whole_portions(*job.capture);
+    size_t count = 0;
+    for (Splitter splitter(job, {0}); !splitter.done();) {
+      const Segment segment = splitter.next();
+      count += segment.sync && !segment.first() ? 1 : 0;
+    }
+    return count;
+  };
+  for (const bool counting : {false, true}) {
+    EXPECT_EQ(splits(1, counting), 0U);
+    EXPECT_GT(splits(2, counting), 4U);
   }
 }
 

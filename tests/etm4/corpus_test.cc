@@ -199,7 +199,7 @@ TEST_P(Workload, LargeTraceGivesTheTruthOnAnyNumberOfThreads) {
   directory.unpack(corpus() / "workloads" / fmt::format("{}-aarch64", GetParam()));
   const Capture capture = Capture::open(directory.path());
   EXPECT_EQ(difference_from_truth(capture, directory / "truth.json", {.threads = 1}, {2, 7}), "");
-  const Account account = capture.count({.threads = 2}).account;
+  const Account account = capture.count(kEverySplit).account;
   EXPECT_GT(account.segments, 10U);
   EXPECT_EQ(account.rejected_segments, 0U);
 }

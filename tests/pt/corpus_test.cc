@@ -5,6 +5,7 @@
 
 #include "flow/outcomes.h"
 #include "pt/harness.h"
+#include "support/decoding.h"
 #include "support/files.h"
 #include "support/paths.h"
 #include "support/workload.h"
@@ -209,7 +210,7 @@ TEST_P(Workloads, GiveTheTruth) {
       difference_from_truth(capture, folder / "truth.json", {.threads = threads, .time = false}),
       "");
 
-  const Account account = capture.count({.threads = 2}).account;
+  const Account account = capture.count(kEverySplit).account;
   EXPECT_GT(account.segments, 10 * account.rejected_segments);
 }
 
@@ -223,13 +224,13 @@ TEST(LargeWorkload, IsSplitWhenTimeIsKept) {
   const PtSettings known = {
       {"MTC_FREQ", "3"}, {"NOMINAL_RATIO", "30"}, {"CPUID_15_EAX", "2"}, {"CPUID_15_EBX", "250"}};
   for (const PtSettings& settings : {known, PtSettings{}}) {
-    Reader reader = Capture::open(path, {.elfs = {{folder / "zstd"}}, .settings = settings})
-                        .read({.threads = 2});
+    Reader reader =
+        Capture::open(path, {.elfs = {{folder / "zstd"}}, .settings = settings}).read(kEverySplit);
     while (reader.next()) {
     }
     const Account account = reader.account();
     EXPECT_EQ(account.faults, 0U);
-    EXPECT_GT(account.segments, 2 * account.rejected_segments) << settings.size();
+    EXPECT_GT(account.segments, 5 * account.rejected_segments) << settings.size();
   }
 }
 

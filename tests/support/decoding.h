@@ -16,6 +16,10 @@ struct CodeAt {
   std::vector<uint8_t> bytes;
 };
 
+// For a test of Account::segments. With more threads, or a segment size that is chosen as it goes,
+// the number of segments that are decoded ahead depends on how the threads fall.
+inline const ReadOptions kEverySplit = {.threads = 1, .tuning = {.segment_bytes = 64 << 10}};
+
 // One unframed source, with `code` in space 0.
 Capture make_capture(std::shared_ptr<const Protocol> protocol, std::vector<uint8_t> trace,
                      const std::vector<CodeAt>& code = {});

@@ -62,12 +62,10 @@ std::vector<PerfTraceUnit> trace_units(bool ete) {
 }
 
 // A zstd frame that stores `bytes` as they are, so that a change to one is a change to the trace.
-// A frame that zstd skips brings it to a multiple of eight bytes, so that it is not padded.
 Seed as_zstd(const Seed& bytes) {
   Packed frame;
   frame.u32(ZSTD_MAGICNUMBER).u16(0x3800).number(bytes.size() << 3 | 1, 3).raw(bytes);
-  const size_t filler = (8 - frame.bytes.size() % 8) % 8;
-  return frame.u32(ZSTD_MAGIC_SKIPPABLE_START).u32(filler).number(0, filler).bytes;
+  return test::aligned_zstd(frame.bytes);
 }
 
 // A function is loaded, and then moved.

@@ -289,4 +289,9 @@ std::vector<uint8_t> PerfWriter::sideband() const {
   return out.bytes;
 }
 
+std::vector<uint8_t> aligned_zstd(Bytes frame) {
+  const size_t filler = (8 - frame.size() % 8) % 8;
+  return Packed().raw(frame).u32(ZSTD_MAGIC_SKIPPABLE_START).u32(filler).number(0, filler).bytes;
+}
+
 }  // namespace unspool::test

@@ -24,6 +24,9 @@ struct Packed {
   std::vector<uint8_t> bytes;
 };
 
+// A frame that zstd skips brings `frame` to a multiple of eight bytes, so that it is not padded.
+std::vector<uint8_t> aligned_zstd(Bytes frame);
+
 struct PerfOptions {
   bool per_cpu = true;
   bool timed = true;  // the records have times

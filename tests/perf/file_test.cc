@@ -75,17 +75,13 @@ TEST_F(PerfFile, AThreadsBufferIsASource) {
 TEST_F(PerfFile, SimpleperfCompressesItsTraceToo) {
   std::vector<uint8_t> packed(ZSTD_compressBound(trace.size()));
   packed.resize(ZSTD_compress(packed.data(), packed.size(), trace.data(), trace.size(), 1));
-  // A frame that zstd skips brings it to a multiple of eight bytes, so that it is not padded.
-  const size_t filler = (8 - packed.size() % 8) % 8;
-  const Packed padded =
-      Packed().raw(packed).u32(ZSTD_MAGIC_SKIPPABLE_START).u32(filler).number(0, filler);
+  const std::vector<uint8_t> padded = aligned_zstd(packed);
   std::vector<uint8_t> file = begin().pipe();
-  const std::vector<uint8_t> rest = PerfWriter().at(200, 1, 7, 7).auxtrace(0, padded.bytes).pipe();
+  const std::vector<uint8_t> rest = PerfWriter().at(200, 1, 7, 7).auxtrace(0, padded).pipe();
   const Packed empty_compressed_record = Packed().u32(81).u16(0).u16(8);
   file.insert(file.end(), empty_compressed_record.bytes.begin(),
               empty_compressed_record.bytes.end());
-  file.insert(file.end(), rest.end() - static_cast<ptrdiff_t>(48 + padded.bytes.size()),
-              rest.end());
+  file.insert(file.end(), rest.end() - static_cast<ptrdiff_t>(48 + padded.size()), rest.end());
   EXPECT_EQ(ran(file), truth);
 }
 

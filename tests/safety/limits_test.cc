@@ -322,6 +322,13 @@ void replace_a_mapping_often(Dir dir) {
   dir.write("perf.data", perf.file());
 }
 
+void fork_children_that_map(PerfWriter& perf, int32_t count) {
+  for (int32_t child = 100; child < 100 + count; ++child) {
+    perf.at(100'000 + 4 * child, 0, 7, 7).fork(child, child);
+    perf.at(100'002 + 4 * child, 0, child, child).mmap(0x1000, 1, 2, "/app");
+  }
+}
+
 // The parent's mappings lie in two layers, which each child's first mapping folds into one.
 void copy_mappings_often(Dir dir) {
   constexpr uint64_t kEach = 4096;
@@ -330,10 +337,7 @@ void copy_mappings_often(Dir dir) {
     if (i == kEach) perf.mmap(0x1000, 1, 1, "/app");
     perf.at(1000 + 2 * i, 0, 7, 7).mmap(0x100000 + 0x2000 * i, 0x1000, 0, "/app");
   }
-  for (int32_t child = 100; child < 1200; ++child) {
-    perf.at(100'000 + 4 * child, 0, 7, 7).fork(child, child);
-    perf.at(100'002 + 4 * child, 0, child, child).mmap(0x1000, 1, 2, "/app");
-  }
+  fork_children_that_map(perf, 1100);
   dir.write("perf.data", perf.file());
 }
 
@@ -342,10 +346,7 @@ void share_mappings_widely(Dir dir) {
   PerfWriter perf = recording_of("/app");
   for (uint64_t i = 0; i < 20'000; ++i)
     perf.at(1000 + 2 * i, 0, 7, 7).mmap(0x100000 + 0x2000 * i, 0x1000, 0, "/app");
-  for (int32_t child = 100; child < 50'100; ++child) {
-    perf.at(100'000 + 4 * child, 0, 7, 7).fork(child, child);
-    perf.at(100'002 + 4 * child, 0, child, child).mmap(0x1000, 1, 2, "/app");
-  }
+  fork_children_that_map(perf, 50'000);
   dir.write("perf.data", perf.file());
 }
 

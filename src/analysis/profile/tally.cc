@@ -53,7 +53,8 @@ Tally::Way Tally::find_way(Strand& strand, FunctionId function, uint64_t return_
   // Each process has its own addresses, so there is no other limit to their number.
   if (others_.size() >= options_.max_nodes) arc.return_address = 0;
   // Any stack of the tree may call any function. At last such calls are no longer told by stack.
-  constexpr uint64_t kOthersPerNode = 8;
+  // With the tree's own, seven arcs a node leave room before their vector would double again.
+  constexpr uint64_t kOthersPerNode = 6;
   if (from != 0 && others_.size() >= kOthersPerNode * options_.max_nodes)
     arc.from = Stack::kNotKept;
   const auto [other, is_new] = others_.try_emplace(

@@ -24,9 +24,11 @@ inline constexpr bool kSanitized = false;
 #endif
 
 // Within 1 GiB of memory, besides mapped files, and a few seconds of the processor.
-inline Finished run_capped(const TempDir& directory, std::vector<std::string> arguments) {
+inline Finished run_capped(const TempDir& directory, std::vector<std::string> arguments,
+                           const std::string& setup = "") {
   arguments.insert(arguments.end(), {"-j", "1"});
-  return run_after(kSanitized ? "ulimit -t 60" : "ulimit -t 10 -d 1048576", directory, arguments);
+  const char* cap = kSanitized ? "ulimit -t 60\n" : "ulimit -t 10 -d 1048576\n";
+  return run_after(cap + setup, directory, arguments);
 }
 
 inline std::string repeated(size_t count, std::string_view text) {

@@ -1,6 +1,5 @@
-// Input past each limit of docs/limits.md, under a cap on memory and time.
+// The limits of programs, captures and protocols.
 #include <absl/strings/str_replace.h>
-#include <absl/strings/str_split.h>
 #include <elf.h>
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -9,45 +8,23 @@
 #include <cstring>
 #include <fstream>
 #include <functional>
-#include <ostream>
 
 #include "encoders/etm4_writer.h"
 #include "encoders/etrace_writer.h"
 #include "encoders/frames.h"
 #include "encoders/itm_encoder.h"
-#include "encoders/stm_encoder.h"
 #include "encoders/ttrace_writer.h"
 #include "protocol/etrace/record_format.h"
-#include "replay/packets.h"
-#include "safety/capped.h"
-#include "unspool/replay.h"
+#include "safety/limit.h"
 
 namespace unspool::test {
 namespace {
 
 using namespace std::string_literals;
-using Dir = const TempDir&;
-
-struct LimitRow {
-  const char* name;
-  std::function<void(Dir)> make;  // in a copy of the sample
-  // Commands, each with words that it must print. With none, it must merely succeed.
-  std::vector<std::pair<std::string, std::string>> runs;
-
-  friend std::ostream& operator<<(std::ostream& out, const LimitRow& row) {
-    return out << row.name;
-  }
-};
-
 std::string text_of(Bytes bytes) { return std::string(as_text(bytes)); }
 
 std::function<void(Dir)> adding(const char* file, const std::string& text, size_t count = 1) {
   return [=](Dir dir) { dir.write(file, read_file(dir / file) + repeated(count, text)); };
-}
-
-std::function<void(Dir)> writing(const char* file, const std::string& start,
-                                 const std::string& text = "", size_t count = 0) {
-  return [=](Dir dir) { dir.write(file, start + repeated(count, text)); };
 }
 
 std::function<void(Dir)> huge(const char* file, const std::string& start = "") {
@@ -173,14 +150,6 @@ void leave_packets_uncommitted(Dir dir) {
   dir.write("trace", trace.bytes());
 }
 
-// A letter on each of many channels.
-void open_many_channels(Dir dir) {
-  StmEncoder trace;
-  trace.sync();
-  for (unsigned i = 0; i < 20'000; ++i) trace.select(1, i).data('a', 8, false, i);
-  dir.write("trace", trace.bytes());
-}
-
 std::vector<LimitRow> coresight_rows() {
   const std::string port_sync = "\xff\xff\xff\x7f";
   return {
@@ -211,27 +180,7 @@ std::vector<LimitRow> coresight_rows() {
        {{"decode trace --protocol mtb", "16 MiB"}}},
       {"ALineOfText",
        writing("trace", text_of(ItmEncoder().sync().bytes()), "\1a", 5000),
-       {{"decode trace --protocol itm --framing none", '"' + repeated(1024, "a") + '"'}}},
-      {"LinesAndTracksLarge",
-       open_many_channels,
-       {{"decode trace --protocol stm --framing none", ""},
-        {"timeline trace --protocol stm --framing none -f chrome", "\"others\""},
-        {"report trace --protocol stm --framing none -o page.html", ""}}}};
-}
-
-// Intel PT from 0x1000 on, through the file "code".
-const std::string kOfCode = " trace --raw code@0x1000 --set CHECK_IMAGES=0";
-
-PtPackets pt_at_start() { return PtPackets().psb().mode_exec(64).psbend().pge(0x1000); }
-
-std::function<void(Dir)> running(const std::string& code,
-                                 const std::function<void(PtPackets&)>& add) {
-  return [=](Dir dir) {
-    dir.write("code", code);
-    PtPackets trace = pt_at_start();
-    add(trace);
-    dir.write("trace", trace.bytes());
-  };
+       {{"decode trace --protocol itm --framing none", '"' + repeated(1024, "a") + '"'}}}};
 }
 
 void fill_directory(Dir dir) {
@@ -384,6 +333,12 @@ std::vector<LimitRow> perf_rows() {
          dir.write("perf.data", recording_of("//anon").file());
        },
        {{"decode perf.data", "is over 1 GiB"}}},
+      {"ALineOfAPerfMap",
+       [](Dir dir) {
+         dir.write("perf-7.map", "2000 10 " + std::string(8 << 20, 'a') + "\n1000 10 after\n");
+         dir.write("perf.data", recording_of("//anon").file());
+       },
+       {{"decode perf.data", "after"}}},
       {"KallsymsLarge", copy_huge_kallsyms, {{"info recording", "kcore"}}}};
 }
 
@@ -467,6 +422,15 @@ std::vector<LimitRow> other_format_rows() {
                      return item;
                    }),
        {{"decode trace --protocol ttrace", "not a Timed Trace item"}}},
+      {"ALineOfALog",
+       [](Dir dir) {
+         TtraceRing ring;
+         ring.write(TtraceDriver().kick(1, 0, 0));
+         std::string log;
+         for (const std::string& line : ring.printed(812)) log += line + "\n";
+         dir.write("log", log + std::string(8 << 20, 'a') + "\n" + log);
+       },
+       {{"info log", "buffers: 2"}}},
       {"OpenBrackets",
        ttrace_with(5000, [](TtraceDriver& driver) { return driver.item(0, 0, 0); }),
        {{"decode trace --protocol ttrace", "unfinished"}}},
@@ -478,112 +442,15 @@ std::vector<LimitRow> other_format_rows() {
        {{"timeline trace --protocol ttrace -o out", ""}}}};
 }
 
-// A conditional branch to the next instruction, which calls the branch.
-void recurse(Dir dir) {
-  running("\x74\0\xe8\xf9\xff\xff\xff"s, [](PtPackets& trace) {
-    for (int i = 0; i < 100'000; ++i) trace.tnt("tttttt");
-    trace.pgd();
-  })(dir);
-}
-
-// CALL RAX and a jump back to it, and then functions that each are a RET.
-void call_many_functions(Dir dir) {
-  constexpr size_t kFunctions = 270'000;
-  running("\xff\xd0\xeb\xfc" + std::string(kFunctions, '\xc3'), [](PtPackets& trace) {
-    for (size_t i = 0; i < kFunctions; ++i) trace.tip(0x1004 + i).tip(0x1002);
-    trace.pgd();
-  })(dir);
-}
-
-// The same loop, and then functions that each call one of the RETs after them.
-void call_along_many_paths(Dir dir) {
-  constexpr size_t kEach = 750;
-  running("\xff\xd0\xeb\xfc" + repeated(kEach, "\xff\xd0\xc3") + std::string(kEach, '\xc3'),
-          [](PtPackets& trace) {
-            for (size_t i = 0; i < kEach * kEach; ++i) {
-              const uint64_t caller = 0x1004 + 3 * (i / kEach);
-              trace.tip(caller).tip(0x1004 + 3 * kEach + i % kEach).tip(caller + 2).tip(0x1002);
-            }
-            trace.pgd();
-          })(dir);
-}
-
-// Each of many coroutines makes a call, and returns into one that has not run before.
-void suspend_many_stacks(Dir dir) {
-  constexpr size_t kStacks = 20'000;
-  running(repeated(kStacks, "\xe8\1\0\0\0\x90\xc3\x90"s), [](PtPackets& trace) {
-    for (size_t i = 1; i < kStacks; ++i) trace.tip(0x1000 + 8 * i);
-    trace.pgd();
-  })(dir);
-}
-
-// JMP RAX, under another CR3 each time.
-std::function<void(Dir)> switching(uint64_t contexts, int rounds) {
-  return running("\xff\xe0", [=](PtPackets& trace) {
-    for (uint64_t i = 0; i < rounds * contexts; ++i)
-      trace.pgd().pip((1 + i % contexts) << 12).pge(0x1000).tip(0x1000);
-    trace.pgd();
-  });
-}
-
-// An interrupt whose handler loops.
-void stay_in_a_handler(Dir dir) {
-  running("\x90\x74\xfe\x74\xfe", [](PtPackets& trace) {
-    trace.fup(0x1001).tip(0x1003);
-    for (int i = 0; i < 50'000; ++i) trace.tnt("tttttt");
-    trace.pgd();
-  })(dir);
-}
-
-std::vector<LimitRow> analysis_rows() {
-  const std::string diff = "diff trace" + kOfCode;
-  const std::string report = "report" + kOfCode + " -o page.html";
-  const std::string timeline = "timeline" + kOfCode + " -o out";
-  const std::string folded = "profile" + kOfCode + " -f folded";
-  return {{"FramesLarge",
-           recurse,
-           {{folded, "[other calls]"}, {timeline, ""}, {report, ""}, {diff, ""}}},
-          {"FunctionsLarge", call_many_functions, {{folded, "[unknown]"}}},
-          {"StacksLarge", call_along_many_paths, {{folded, "[other calls]"}, {report, ""}}},
-          {"SuspendedStacksLarge", suspend_many_stacks, {{folded, ""}, {timeline, ""}}},
-          {"ThreadsLarge", switching(70'000, 1), {{folded, ""}, {timeline, ""}, {diff, ""}}},
-          {"PassesOfADiff", switching(100, 3), {{diff, "385 instructions that could be compared"}}},
-          {"AHandlerLarge", stay_in_a_handler, {{diff, ""}}}};
-}
-
-std::vector<LimitRow> limit_rows() {
+std::vector<LimitRow> input_rows() {
   std::vector<LimitRow> all;
-  for (const auto group :
-       {program_rows, coresight_rows, intel_rows, perf_rows, other_format_rows, analysis_rows})
+  for (const auto group : {program_rows, coresight_rows, intel_rows, perf_rows, other_format_rows})
     for (LimitRow& row : group()) all.push_back(std::move(row));
   return all;
 }
 
-class Limit : public testing::TestWithParam<LimitRow> {};
-INSTANTIATE_TEST_SUITE_P(Of, Limit, testing::ValuesIn(limit_rows()),
-                         [](const auto& each) { return std::string(each.param.name); });
-
-TEST_P(Limit, HoldsQuickly) {
-  const SampleCopy copy;
-  ASSERT_NO_FATAL_FAILURE(GetParam().make(copy));
-  for (const auto& [command, words] : GetParam().runs) {
-    const Finished finished = run_capped(copy, absl::StrSplit(command, ' '));
-    const std::string printed = finished.err + finished.out;
-    SCOPED_TRACE(command + "\n" + printed.substr(0, 600));
-    EXPECT_LE(finished.status, words.empty() ? 0 : 1);
-    EXPECT_TRUE(holds(printed, words)) << words.substr(0, 80);
-  }
-}
-
-TEST(LimitOfTheStub, BreakpointsLarge) {
-  const Capture capture = Capture::open(sample());
-  GdbStub stub(capture);
-  const auto is_set = [&](uint64_t address) {
-    return holds(stub.receive(replay::framed(fmt::format("Z0,{:x},4", address))), "$OK");
-  };
-  for (uint64_t i = 0; i < 65'536; ++i) ASSERT_TRUE(is_set(4 * i));
-  EXPECT_FALSE(is_set(0x400000));
-}
+INSTANTIATE_TEST_SUITE_P(OfInput, Limit, testing::ValuesIn(input_rows()),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace unspool::test

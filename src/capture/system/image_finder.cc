@@ -163,7 +163,8 @@ ImageFinder::Found ImageFinder::search(const std::string& name, const std::strin
     const std::optional<ElfFile> elf = ElfFile::open(file->contents);
     if (const std::string why = objection(elf, build_id, machine_.architecture); !why.empty()) {
       if (named && !refusal) {
-        refusal = {file->path, fmt::format("is not used for {}: {}", name, why),
+        refusal = {file->path,
+                   fmt::format("is not used{}: {}", file->path == name ? "" : " for " + name, why),
                    "supply the file that ran, with --symfs or --elf"};
       }
     } else if (elf && is_debug_file(*elf)) {

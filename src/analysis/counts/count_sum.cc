@@ -10,6 +10,7 @@
 #include "analysis/counts/sum_alike.h"
 #include "analysis/places.h"
 #include "code/code_map.h"
+#include "code/first_mappings.h"
 
 namespace unspool {
 namespace {
@@ -71,11 +72,10 @@ uint32_t CountSum::index_of(const Capture& capture, std::optional<uint32_t> imag
       known.capture = capture;
       known.image = image;
       known.info = info;
-      const Code& code = capture.code();
+      const auto [space, mappings] = first_mappings(CodeMap::of(capture.code()), image.value());
       std::vector<ImageCounts::Loaded> fuller;
-      for (SpaceId space = 0; space < code.space_count() && fuller.empty(); ++space)
-        for (const MappingInfo& mapping : code.mappings(space))
-          if (mapping.image == image) fuller.push_back({capture, space, mapping});
+      fuller.reserve(mappings.size());
+      for (const MappingInfo& mapping : mappings) fuller.push_back({capture, space, mapping});
       known.loaded_.insert(known.loaded_.begin(), fuller.begin(), fuller.end());
     }
     return at->second;

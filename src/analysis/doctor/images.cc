@@ -9,6 +9,7 @@
 #include "analysis/places.h"
 #include "capture/image_check.h"
 #include "capture/stored.h"
+#include "code/first_mappings.h"
 #include "protocol/guesswork.h"
 #include "protocol/registry.h"
 
@@ -52,11 +53,7 @@ Kinship compare_builds(const Subject& subject, const OpenOptions& options, uint3
   map_unmoved(path, contents, linked);
 
   // By way of the offset in the file, to the addresses that it was linked for.
-  std::vector<MappingInfo> mappings;
-  for (SpaceId space = 0; space < capture->code.space_count() && mappings.empty(); ++space) {
-    mappings = capture->code.mappings(space);
-    std::erase_if(mappings, [&](const MappingInfo& each) { return each.image != image; });
-  }
+  const std::vector<MappingInfo> mappings = first_mappings(capture->code, image).mappings;
   const std::vector<MappingInfo> segments = linked.mappings(0);
   std::vector<uint64_t> addresses;
   for (const uint64_t address : traced_addresses(subject, options, image, kSearchedBytes)) {

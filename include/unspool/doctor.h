@@ -124,6 +124,9 @@ struct Diagnosis {
   std::vector<std::string> files;      // all that were read
   // Where those list only packets since the code is not what ran: commands that follow it anyway.
   std::vector<Prescription> regardless;
+  // If a capture of several files does not open, `files` lacks some: the directory that they are
+  // in.
+  std::string unread_directory;
 };
 
 // `options` are hints: what the trace contradicts is put right. A selection of times or of

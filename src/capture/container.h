@@ -24,6 +24,8 @@ struct Container {
   void (*read)(const Input& input, const OpenOptions& options, CaptureData& capture);
   // Whether `read` heeds the option for CoreSight framing.
   bool takes_framing = false;
+  // Whether a file of it has others beside it.
+  bool has_parts = false;
 };
 
 }  // namespace unspool

@@ -30,16 +30,19 @@ namespace {
 
 // The first that recognises an input reads it, so bare bytes come last.
 constexpr std::array kContainers = {
-    Container{snapshot::recognises, snapshot::read, true},
+    Container{.recognises = snapshot::recognises,
+              .read = snapshot::read,
+              .takes_framing = true,
+              .has_parts = true},
     Container{perf::recognises, perf::read},
     Container{perf::recognises_parts, perf::read_parts},
-    Container{lldb::recognises, lldb::read},
-    Container{simple_pt::recognises, simple_pt::read},
+    Container{.recognises = lldb::recognises, .read = lldb::read, .has_parts = true},
+    Container{.recognises = simple_pt::recognises, .read = simple_pt::read, .has_parts = true},
     Container{btrace::recognises, btrace::read},
     Container{pt_files::recognises, pt_files::read},
     Container{qemu::recognises, qemu::read},
     Container{ttrace::recognises, ttrace::read},
-    Container{raw::recognises, raw::read, true},
+    Container{.recognises = raw::recognises, .read = raw::read, .takes_framing = true},
 };
 
 Problem unrecognised(const Input& input) {
@@ -175,6 +178,14 @@ bool is_bare(const Input& input, const OpenOptions& options) {
   return std::none_of(kContainers.begin(), kContainers.end() - 1, [&](const Container& container) {
     return container.recognises(input, options);
   });
+}
+
+std::filesystem::path directory_of_parts(const Input& input, const OpenOptions& options) {
+  if (input.is_directory) return input.path;
+  const Container* container =
+      input.contents.size() != 0 ? find_container(input, options) : nullptr;
+  if (container == nullptr || !container->has_parts) return {};
+  return input.path.parent_path() / ".";
 }
 
 std::shared_ptr<CaptureData> open_stored(const Input& input, const OpenOptions& options) {

@@ -32,6 +32,8 @@ class Doctor final : public Command {
   Status run() override {
     const Diagnosis diagnosis = examine();
     refuse_input_as_output(request_.output, diagnosis.files);
+    if (!diagnosis.unread_directory.empty())
+      refuse_file_under_as_output(request_.output, diagnosis.unread_directory);
     Destination destination(request_.output);
     destination.outlive_reader();
     Sink sink([&](std::string_view bytes) { destination.write(bytes); });

@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include <csignal>
 #include <cstdint>
 #include <filesystem>
+#include <fstream>
 #include <vector>
 
 #include "cli/command.h"
@@ -71,6 +73,12 @@ void on_bus_error(int signal, siginfo_t* info, void* /*context*/) {
 
 }  // namespace
 
+bool is_elf_file(const std::string& path) {
+  std::string magic(SELFMAG, '\0');
+  std::ifstream(path).read(magic.data(), SELFMAG);
+  return magic == ELFMAG;
+}
+
 void refuse_input_as_output(const std::string& output, std::span<const std::string> inputs,
                             std::string_view option) {
   const bool is_standard = output.empty() || output == "-";
@@ -82,6 +90,29 @@ void refuse_input_as_output(const std::string& output, std::span<const std::stri
     throw UsageError(
         is_standard ? fmt::format("{} is one of the inputs; send standard output elsewhere", input)
                     : fmt::format("{} is one of the inputs; give {} another file", output, option));
+  }
+  // A run does not open every program or debug file that belongs to its capture.
+  if (is_elf_file(file)) {
+    throw UsageError(
+        is_standard
+            ? "standard output is a program or a debug file; send it elsewhere"
+            : fmt::format("{} is a program or a debug file; give {} another file", output, option));
+  }
+}
+
+void refuse_file_under_as_output(const std::string& output, const std::string& directory) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  if (output == "-" || !fs::is_regular_file(output, ignored) || fs::is_empty(output, ignored))
+    return;
+  // A link may lead into the directory, or out of it.
+  for (fs::path at : {fs::canonical(output, ignored),
+                      fs::canonical(fs::absolute(output).parent_path(), ignored)}) {
+    for (; at.has_relative_path(); at = at.parent_path()) {
+      if (!fs::equivalent(at, directory, ignored)) continue;
+      throw UsageError(output +
+                       " may be a part of the capture, which does not open; give -o a new file");
+    }
   }
 }
 

@@ -13,12 +13,11 @@
 #include <filesystem>
 
 #include <absl/strings/str_split.h>
-#include <elf.h>
 #include <array>
-#include <fstream>
 #include <string_view>
 #include "cli/argv.h"
 #include "cli/destination.h"
+#include "cli/inputs.h"
 #include "cli/options.h"
 #include "cli/record.h"
 #include "cli/terminal.h"
@@ -84,9 +83,7 @@ void refuse_file_of_the_run(const std::vector<std::string>& command, const std::
       refuse(fs::equivalent(name, output, ignored), " is part of the command");
   }
   refuse(fs::equivalent("/dev/stdin", output, ignored), " is the program's input");
-  std::string magic(SELFMAG, '\0');
-  std::ifstream(output).read(magic.data(), SELFMAG);
-  refuse(magic == ELFMAG, " is a program or a library");
+  refuse(is_elf_file(output), " is a program or a library");
 }
 
 bool is_foreign_option(std::string_view word) {

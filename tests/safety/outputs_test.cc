@@ -54,17 +54,60 @@ TEST(EveryCommand, RefusesToWriteOverAnInputUnderAnyName) {
   }
 }
 
-TEST(OtherInputs, AreNotWrittenOverEither) {
+void expect_kept(const SampleCopy& copy, const Words& command, const std::string& file) {
+  const std::string before = read_file(copy / file);
+  EXPECT_NE(run_after("", copy, with(command, {"-o", file})).status, 0)
+      << command[0] << " " << file;
+  EXPECT_TRUE(read_file(copy / file) == before) << command[0] << " " << file;
+}
+
+TEST(EveryCommand, KeepsADebugFileThatItMayNotNeed) {
   const SampleCopy copy;
-  const SampleCopy second;
-  copy.write("excludes", "queens.c:1\n");
   output_of({"bash", "-c",
              "aarch64-linux-gnu-objcopy --only-keep-debug queens queens.debug && "
              "aarch64-linux-gnu-objcopy -g --add-gnu-debuglink=queens.debug queens"},
             {.directory = copy.path()});
+  for (const char* command : kCommands)
+    expect_kept(copy, with(words_of(command), {"."}), "queens.debug");
+}
+
+TEST(BrokenCapture, KeepsTheFilesOfWhatIsLeftOut) {
+  for (const auto& [from, to] : {std::pair("address=", "address=z"), {"class=", "kind="}}) {
+    const SampleCopy copy;
+    copy.write("dump", "code");
+    copy.write("cpu_0.ini", read_file(copy / "cpu_0.ini") + "[dump9]\nfile=dump\naddress=0\n");
+    replace_in(copy, "cpu_0.ini", from, to);
+    ASSERT_EQ(run_after("", copy, {"info", "."}).status, 0);
+    for (const char* command : {"info", "packets", "doctor"})
+      for (const char* file : {"dump", "cpu_0.ini"}) expect_kept(copy, {command, "."}, file);
+  }
+}
+
+TEST(BrokenCapture, KeepsItsFilesFromTheDoctor) {
+  const SampleCopy copy;
+  expect_kept(copy, words_of("doctor . --trace-id 5"), "trace.bin");
+  copy.write("trace.ini", "junk");
+  for (const char* input : {".", "snapshot.ini"})
+    for (const char* file : {"snapshot.ini", "trace.ini", "etm_0.ini", "trace.bin"})
+      expect_kept(copy, {"doctor", input}, file);
+  copy.write("bundle/trace.json", R"({"type": "intel-pt", "iptTrace": "traces/0" typo)");
+  copy.write("bundle/traces/0", "trace");
+  expect_kept(copy, {"doctor", "bundle/trace.json"}, "bundle/traces/0");
+
+  // A new file is safe, and so is one beside a capture that has no other files.
+  for (const char* input : {".", "queens.c"}) {
+    EXPECT_EQ(run_after("", copy, {"doctor", input, "-o", "diagnosis"}).status, 1);
+    EXPECT_TRUE(read_file(copy / "diagnosis").starts_with(input));
+  }
+}
+
+TEST(OtherInputs, AreNotWrittenOverEither) {
+  const SampleCopy copy;
+  const SampleCopy second;
+  copy.write("excludes", "queens.c:1\n");
   for (const Words& command :
        {words_of("coverage . --exclude-from excludes -o excludes"),
-        words_of("decode . --source -o queens.debug"), words_of("decode . --source -o queens.c"),
+        words_of("decode . --source -o queens.c"),
         words_of("profile . --annotate solve -o queens.c"),
         words_of("profile . --annotate solve -f json -o queens.c"),
         words_of("report . -o queens.c"), words_of("compat trc_pkt_lister -logfilename trace.ini"),

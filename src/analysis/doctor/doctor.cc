@@ -119,6 +119,7 @@ class Examination {
     } catch (const Error& error) {
       if (error.problem().place.empty()) throw;  // the options are to blame
       diagnosis_.problems.push_back(error.problem());
+      diagnosis_.unread_directory = directory_of_parts(input_, options_);
     }
     conclude();
     advise(given, diagnosis_);

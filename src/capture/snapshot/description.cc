@@ -12,6 +12,8 @@
 namespace unspool::snapshot {
 namespace {
 
+constexpr size_t kMostNamed = 2 * Description::kMaxDumps;
+
 void check_count(size_t count, size_t limit, const std::string& place, std::string_view what) {
   if (count > limit)
     throw Error(
@@ -58,8 +60,24 @@ class Describer {
   }
 
   // It may be anywhere: of a file that is no description, no text is quoted.
-  [[nodiscard]] IniFile read_ini(const std::string& name) const {
-    return IniFile::read(locate(directory_, name), problems_);
+  [[nodiscard]] IniFile read_ini(const std::string& name) {
+    IniFile file = IniFile::read(result_.files.emplace_back(locate(directory_, name)), problems_);
+    for (const IniSection& section : file.sections) note_files(section);
+    return file;
+  }
+
+  // Before anything can fail, as what is left out is still the user's.
+  void note_files(const IniSection& section) {
+    for (const IniEntry& entry : section.entries) {
+      if (!same_name(entry.key, "file")) continue;
+      // A dump's name may have a comma, and a buffer's is a list.
+      std::vector<std::string> names = entry.items();
+      names.push_back(entry.value);
+      for (const std::string& name : names) {
+        if (named_.size() < kMostNamed && named_.insert(name).second)
+          result_.files.push_back(locate(directory_, name));
+      }
+    }
   }
 
   static std::string text_of(const IniSection& section, std::string_view key) {
@@ -194,6 +212,7 @@ class Describer {
   std::vector<Problem>& problems_;
   Description result_;
   size_t dump_count_ = 0;
+  std::set<std::string> named_;
 };
 
 }  // namespace

@@ -54,6 +54,7 @@ struct Description {
   static constexpr size_t kMaxDumps = 1 << 16;
 
   std::string metadata_file;
+  std::vector<std::string> files;  // all that snapshot.ini leads to, whether of use or not
   std::vector<Device> devices;
   std::vector<TraceBuffer> buffers;
   uint64_t ticks_per_second = 0;

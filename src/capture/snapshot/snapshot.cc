@@ -48,17 +48,6 @@ const SourceType& type_of(const Device& device) {
        "the types are ETM3, ETM4, ETE, PTM, PFT, STM and ITM, with any version after them"});
 }
 
-std::vector<std::string> files_of(const Description& description) {
-  std::vector<std::string> files = {description.metadata_file};
-  for (const TraceBuffer& buffer : description.buffers)
-    files.insert(files.end(), buffer.paths.begin(), buffer.paths.end());
-  for (const Device& device : description.devices) {
-    files.push_back(device.file);
-    for (const Dump& dump : device.dumps) files.push_back(dump.path);
-  }
-  return files;
-}
-
 class SourceMaker {
  public:
   SourceMaker(const Description& description, const OpenOptions& options, CaptureData& capture)
@@ -277,7 +266,7 @@ void read(const Input& input, const OpenOptions& options, CaptureData& capture) 
   const std::string path =
       input.is_directory ? locate(input.path, "snapshot.ini") : input.path.native();
   if (attempt(problems, [&] { description = describe(path, problems); })) {
-    capture.files = files_of(description);
+    capture.files = description.files;
     capture.files.push_back(path);
     SourceMaker maker(description, options, capture);
     maker.add_all();

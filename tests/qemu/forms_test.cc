@@ -113,6 +113,9 @@ TEST(QemuForms, AListOfAddressesIsReadAsPeopleSaveIt) {
   EXPECT_EQ(read("ff40a0\nff40a1\n40a4\n40a6\n"), whole);
   EXPECT_EQ(read("40a0\nlost\n40a6\n"), (Lines{"range 40a0-40a1 1 x86-64 other", "fault bad_packet",
                                                "range 40a6-40a7 1 x86-64 return taken"}));
+  EXPECT_EQ(read("40a0 40a1, 40a4;0x40a6\n"), Lines{"fault bad_packet"});
+  EXPECT_EQ(read("40a0 01 02 03 04\n40a1 40a4\n40a4,1000,1001,0,2000,2001,0,0,3000,3001\n40a6\n"),
+            whole);
   options.protocol = "";
   EXPECT_HAS(refusal([&] { read("00 01 02\n03 04 05\n"); }), "no kind of capture");
 }

@@ -40,6 +40,9 @@ TEST(NamedFile, ThatIsAFifoOrADeviceIsNotWaitedFor) {
   EXPECT_EQ(run_after("", copy, {"decode", ".", "--source"}).status, 0);
   copy.write("trace.json", bundle_of("queens.c"));
   expect_quickly(copy, {"decode", "trace.json"}, "is not a regular file");
+  copy.write("ptout.0", PtPackets().psb().psbend().bytes());
+  ASSERT_EQ(mkfifo((copy / "ptout.sideband").c_str(), 0600), 0);
+  expect_quickly(copy, {"info", "ptout.0"}, "is not a regular file");
 }
 
 TEST(NamedFile, ThatIsHugeIsNotReadThrough) {

@@ -141,9 +141,14 @@ std::map<std::string, std::map<uint32_t, fs::path>> find_dumps(const Input& inpu
   return dumps;
 }
 
-// Empty if it is not there.
-ImageFinder::File open_text(const std::string& path) {
-  ImageFinder::File file = ImageFinder::open(path).value_or(ImageFinder::File{path});
+// Empty if it is not there, or cannot be read.
+ImageFinder::File open_text(const std::string& path, std::vector<Problem>& problems) {
+  ImageFinder::File file{fs::path(path).lexically_normal()};
+  try {
+    if (std::error_code ignored; fs::exists(path, ignored)) file.contents = Buffer::map(path);
+  } catch (const Error& error) {
+    problems.push_back(error.problem());
+  }
   if (file.contents.size() > kMaxText)
     throw Error({path, "is over 64 MiB", "keep only the lines of the processes that were traced"});
   return file;
@@ -170,8 +175,8 @@ void read(const Input& input, const OpenOptions& options, CaptureData& capture) 
   Description description;
   const std::string sideband_file = prefix + ".sideband";
   capture.files.insert(capture.files.end(), {sideband_file, prefix + ".cpuid"});
-  description.add_cpuid(open_text(prefix + ".cpuid"), capture.problems);
-  description.add_sideband(open_text(sideband_file), capture.problems);
+  description.add_cpuid(open_text(prefix + ".cpuid", capture.problems), capture.problems);
+  description.add_sideband(open_text(sideband_file, capture.problems), capture.problems);
   const fs::path directory = fs::path(prefix).parent_path() / ".";
   OpenOptions search = options;
   if (search.symfs.empty() && is_from_elsewhere(description.files(), directory))

@@ -10,15 +10,35 @@
 namespace unspool::etrace {
 namespace {
 
+// Lower numbers may as well be bytes.
+constexpr uint64_t kLeastHighest = 0x100;
+
 bool says_nothing(std::string_view line) {
   return line.empty() || line.starts_with('#') || line.starts_with("//");
 }
 
-std::optional<uint64_t> parse(std::string_view line) {
+// Removes the address from `line`.
+std::optional<uint64_t> parse(std::string_view& line) {
   uint64_t address = 0;
   if (!take_number(line, address)) return std::nullopt;
   const bool ends = line.empty() || std::string_view(" \t:,;#").find(line[0]) != line.npos;
   return ends ? std::optional(address) : std::nullopt;
+}
+
+// Opcodes or registers may follow an address too, but those do not mostly rise by an instruction.
+bool has_more_addresses(std::string_view rest, uint64_t address) {
+  constexpr uint64_t kLongestStep = 15;
+  constexpr unsigned kLeastSteps = 3;
+  unsigned numbers = 0;
+  unsigned steps = 0;
+  for (size_t at = 0; (at = rest.find_first_not_of(" \t,;")) != rest.npos; ++numbers) {
+    rest.remove_prefix(at);
+    const std::optional<uint64_t> next = parse(rest);
+    if (!next) break;
+    steps += address >= kLeastHighest && *next - address - 1 < kLongestStep ? 1 : 0;
+    address = *next;
+  }
+  return steps >= kLeastSteps && 2 * steps >= numbers;
 }
 
 struct HexSink {
@@ -30,10 +50,12 @@ struct HexSink {
     if (says_nothing(text)) return;
     Output& output = walker.output();
     const std::optional<uint64_t> written = parse(text);
-    if (!written) {
+    if (!written || (!text.empty() && has_more_addresses(text, *written))) {
       follower.stop(walker);
-      return output.fault(offset, {.cause = FaultCause::kBadPacket,
-                                   .detail = "this line does not start with an address in hex"});
+      return output.fault(
+          offset, {.cause = FaultCause::kBadPacket,
+                   .detail = written ? "this line has several addresses, which need a line each"
+                                     : "this line does not start with an address in hex"});
     }
     const uint64_t pc = format->swapped ? __builtin_bswap64(*written) >> (64 - format->bits)
                                         : *written & low_mask(format->bits);
@@ -86,7 +108,6 @@ std::optional<HexFormat> hex_format(std::string_view name) {
 // A dump of bytes in hex, or words that happen to be hex, should not pass.
 bool is_hex_list(std::string_view text) {
   constexpr unsigned kLinesExamined = 16;
-  constexpr uint64_t kLeastHighest = 0x100;
   TextLines lines(text.substr(0, kLinesExamined * kMaxLine), kMaxLine);
   unsigned addresses = 0;
   uint64_t highest = 0;

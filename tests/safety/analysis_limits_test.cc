@@ -50,6 +50,21 @@ std::function<void(Dir)> calling_along_paths(size_t each) {
                  });
 }
 
+// The same loop, and then functions that each call all the RETs after them.
+void call_in_many_pairs(Dir dir) {
+  constexpr size_t kEach = 2000;
+  running("\xff\xd0\xeb\xfc" + repeated(kEach, "\xff\xd0\x74\xfc\xc3") + std::string(kEach, '\xc3'),
+          [](PtPackets& trace) {
+            for (uint64_t caller = 0x1004; caller < 0x1004 + 5 * kEach; caller += 5) {
+              trace.tip(caller);
+              for (size_t left = kEach; left-- > 0;)
+                trace.tip(0x1004 + 5 * kEach + left).tip(caller + 2).tnt(left != 0 ? "t" : "n");
+              trace.tip(0x1002);
+            }
+            trace.pgd();
+          })(dir);
+}
+
 // Each of many coroutines makes a call, and returns into one that has not run before.
 void suspend_many_stacks(Dir dir) {
   constexpr size_t kStacks = 20'000;
@@ -114,11 +129,8 @@ void lose_many_dumps(Dir dir) {
 
 // 12 MB of lines, which all run.
 void run_much_source(Dir dir) {
-  dir.write("long.s", ".globl _start\n_start:\n" +
-                          repeated(50'000, "nop #" + repeated(240, "x") + "\n") + "jmp *%rax\n");
-  output_of({"clang-19", "--target=x86_64-linux-gnu", "-fuse-ld=lld", "-g", "-nostdlib", "-static",
-             "-Wl,-Ttext=0x1000,--image-base=0", "long.s", "-o", "long"},
-            {.directory = dir.path()});
+  assemble(dir, "long", repeated(50'000, "nop #" + repeated(240, "x") + "\n") + "jmp *%rax\n",
+           "-g");
   dir.write("trace", pt_at_start().pgd().bytes());
 }
 
@@ -134,6 +146,7 @@ std::vector<LimitRow> analysis_rows() {
           {"FunctionsLarge", call_many_functions, {{folded, "[unknown]"}}},
           {"StacksLarge", calling_along_paths(750), {{folded, "[other calls]"}, {report, ""}}},
           {"OtherCallsLarge", calling_along_paths(2100), {{folded, "[other calls]"}}},
+          {"CallersAndCalleesLarge", call_in_many_pairs, {{folded, "more than 3145728 pairs"}}},
           {"SuspendedStacksLarge", suspend_many_stacks, {{folded, ""}, {timeline, ""}}},
           {"ThreadsLarge", switching(70'000, 1), {{folded, ""}, {timeline, ""}, {diff, ""}}},
           {"LinesAndTracksLarge",
@@ -143,9 +156,11 @@ std::vector<LimitRow> analysis_rows() {
             {"report trace --protocol stm --framing none -o page.html", ""}}},
           {"OpenSpansLarge",
            open_brackets_in_many_processes,
-           {{"timeline log -f chrome", "(unfinished)"}, {"report log -o page.html", ""}}},
+           {{"timeline log -o out", ""}, {"report log -o page.html", ""}}},
           {"PassesOfADiff", switching(100, 3), {{diff, "385 instructions that could be compared"}}},
-          {"StretchesOfADiffLarge", overflow_often, {{diff + " -f json", "uncompared_stretches"}}},
+          {"StretchesOfADiffLarge",
+           overflow_often,
+           {{diff + " -f json", ""}, {diff, "and 19,990 more"}}},
           {"AHandlerLarge", stay_in_a_handler, {{diff, ""}}},
           {"WarningsOfAReportLarge", lose_many_dumps, {{"report . -o -", "\"unlisted\":1900"}}},
           {"SourceTextOfAReportLarge",

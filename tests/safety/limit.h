@@ -33,6 +33,15 @@ inline std::function<void(Dir)> writing(const char* file, const std::string& sta
   return [=](Dir dir) { dir.write(file, start + repeated(count, text)); };
 }
 
+// An x86-64 program at 0x1000, from `name`.s. All such programs have one build ID.
+inline void assemble(Dir dir, const std::string& name, const std::string& text, const char* flag) {
+  dir.write(name + ".s", ".globl _start\n_start:\n" + text);
+  output_of(
+      {"clang-19", "--target=x86_64-linux-gnu", "-fuse-ld=lld", flag, "-nostdlib", "-static",
+       "-Wl,-Ttext=0x1000,--image-base=0,--build-id=0x0123456789abcdef", name + ".s", "-o", name},
+      {.directory = dir.path()});
+}
+
 // Intel PT from 0x1000 on, through the file "code".
 inline const std::string kOfCode = " trace --raw code@0x1000 --set CHECK_IMAGES=0";
 

@@ -274,7 +274,7 @@ void replace_a_mapping_often(Dir dir) {
 void fork_children_that_map(PerfWriter& perf, int32_t count) {
   for (int32_t child = 100; child < 100 + count; ++child) {
     perf.at(100'000 + 4 * child, 0, 7, 7).fork(child, child);
-    perf.at(100'002 + 4 * child, 0, child, child).mmap(0x1fff, 1, 2, "/app");
+    perf.at(100'002 + 4 * child, 0, child, child).mmap(0x8000, 1, 2, "/app");
   }
 }
 
@@ -290,26 +290,23 @@ void copy_mappings_often(Dir dir) {
   dir.write("perf.data", perf.file());
 }
 
-// A recording takes no program of another machine.
-std::string as_x86(std::string program) {
-  overwrite(program, offsetof(Elf64_Ehdr, e_machine), uint16_t{EM_X86_64});
-  return program;
-}
-
-// No limit is passed, but the spaces have a billion mappings between them. Only the last has the
-// sample program, of which stripped.data has a poorer copy.
+// No limit but the replay's is passed, yet the spaces have a billion mappings between them. Only
+// the last has the program that runs, and is contradicted. stripped.data has a poorer copy of it.
 void share_mappings_widely(Dir dir) {
-  PerfWriter perf = recording_of("/app");
+  const auto run_in = [&](PerfWriter& perf, int32_t pid, const char* program, const char* flag) {
+    assemble(dir, program, "jmp *%rax\n", flag);
+    PtPackets trace = pt_at_start();
+    for (int i = 0; i < 1000; ++i) trace.tip(0x1000);
+    perf.at(1'000'000, 0, pid, pid).mmap(0x1000, 0x1000, 0x1000, dir / program).itrace_start();
+    return perf.at(2'000'000, 0, pid, pid).trace(trace.tnt("tttttt").pgd().bytes()).file();
+  };
+  dir.write("stripped.data", run_in(PerfWriter().intel_pt(), 7, "stripped", "-s"));
+  PerfWriter perf;
+  perf.intel_pt();
   for (uint64_t i = 0; i < 20'000; ++i)
     perf.at(1000 + 2 * i, 0, 7, 7).mmap(0x100000 + 0x2000 * i, 0x1000, 0, "/app");
   fork_children_that_map(perf, 50'000);
-  dir.write("code", "\xff\xe0");
-  dir.write("whole", as_x86(read_file(dir / "queens")));
-  change_program(dir, {"--strip-all"});
-  dir.write("queens", as_x86(read_file(dir / "queens")));
-  dir.write("perf.data",
-            perf.at(1'000'000, 0, 50'099, 50'099).mmap(0x8000, 0x1000, 0, dir / "whole").file());
-  dir.write("stripped.data", recording_of("/app").mmap(0x8000, 0x1000, 0, dir / "queens").file());
+  dir.write("perf.data", run_in(perf, 50'099, "whole", "-g"));
 }
 
 // Records that say nothing, 4 GiB of them.
@@ -340,11 +337,11 @@ std::vector<LimitRow> perf_rows() {
       {"MappingsLarge", copy_mappings_often, {{"info perf.data", "8388608 mappings"}}},
       {"SharedMappingsLarge",
        share_mappings_widely,
-       {{"info perf.data", "and 20002 more"},
-        {"profile stripped.data perf.data --raw code@0x1000", "2 instructions"},
-        {"doctor perf.data", "/app"},
-        {"report perf.data -o page.html", "/app"},
-        {"replay perf.data", "instruction"}}},
+       {{"info perf.data", "and 20000 more"},
+        {"profile stripped.data perf.data", "_start"},
+        {"doctor perf.data", "first disagree"},
+        {"report perf.data -o page.html", ""},
+        {"replay perf.data", ""}}},
       {"CompressedRecordsLarge", compress_idle_records, {{"info perf.data", "grows beyond"}}},
       {"APerfMap",
        [](Dir dir) {
@@ -452,7 +449,7 @@ std::vector<LimitRow> other_format_rows() {
        {{"info log", "buffers: 2"}}},
       {"OpenBrackets",
        ttrace_with(5000, [](TtraceDriver& driver) { return driver.item(0, 0, 0); }),
-       {{"decode trace --protocol ttrace", "unfinished"}}},
+       {{"decode trace --protocol ttrace", ""}}},
       {"SyncObjectsLarge",
        ttrace_with(66'000,
                    [](TtraceDriver& driver) {

@@ -215,6 +215,16 @@ TEST(Timeline, AnExceptionInCodeThatIsMissingIsStillShown) {
   EXPECT_EQ(viewed.on("core/core"), (Lines{"[0x1000] 10-10", " [IRQ] 10-10"}));
 }
 
+TEST(Timeline, EndsASpanWhenTooManyAreOpen) {
+  const Viewed viewed = view([](Output& output) {
+    for (uint64_t span = 0; span < 4100; ++span) {
+      output.add(0, at(10 + span));
+      output.event(0, "open", {mark::begin(span), mark::lane("unit", span == 0 ? 0 : 1)});
+    }
+  });
+  EXPECT_EQ(viewed.on("core/unit 0"), Lines{"open (unfinished) 10-4106"});
+}
+
 TEST(Timeline, DrawsEventsAsTheirReservedFieldsSay) {
   const Viewed viewed = view([](Output& output) {
     uint64_t time = 0;

@@ -1,6 +1,18 @@
 #include "analysis/profile/tally.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "unspool/error.h"
+
 namespace unspool::profile {
+namespace {
+
+// With the tree's own, seven arcs a node leave room before their vector would double again.
+constexpr uint64_t kOthersPerNode = 6;
+
+}  // namespace
 
 uint64_t Tally::image_key(FunctionId function) const {
   return uint64_t{1} << 32 | functions_[function].image.value_or(UINT32_MAX);
@@ -25,6 +37,15 @@ Arc Tally::new_arc(Strand& strand, FunctionId function) const {
           .to = Stack::kNotKept,
           .outermost = strand.running_[function] == 0,
           .outermost_in_image = strand.running_[image_key(function)] == 0};
+}
+
+// No pair can be left out: its cost would be missing from the callee's.
+void Tally::count_pair() {
+  const uint64_t most =
+      kOthersPerNode * std::max(options_.max_nodes, CallProfileOptions().max_nodes);
+  if (++pairs_ <= most) return;
+  throw Error({"the trace", fmt::format("has more than {} pairs of a caller and a callee", most),
+               "select a part of it with --tid, --time or --last, or profile it without calls"});
 }
 
 Tally::Way Tally::find_way(Strand& strand, FunctionId function, uint64_t return_address,
@@ -53,14 +74,15 @@ Tally::Way Tally::find_way(Strand& strand, FunctionId function, uint64_t return_
   // Each process has its own addresses, so there is no other limit to their number.
   if (others_.size() >= options_.max_nodes) arc.return_address = 0;
   // Any stack of the tree may call any function. At last such calls are no longer told by stack.
-  // With the tree's own, seven arcs a node leave room before their vector would double again.
-  constexpr uint64_t kOthersPerNode = 6;
   if (from != 0 && others_.size() >= kOthersPerNode * options_.max_nodes)
     arc.from = Stack::kNotKept;
   const auto [other, is_new] = others_.try_emplace(
       {arc.from, arc.caller, function, arc.return_address, arc.outermost, arc.outermost_in_image},
       index);
-  if (is_new) result.arcs.push_back(arc);
+  if (is_new) {
+    if (arc.from == Stack::kNotKept) count_pair();
+    result.arcs.push_back(arc);
+  }
   return {other->second, Stack::kNotKept};
 }
 

@@ -237,6 +237,7 @@ class Tally {
     strand.open_.pop_back();
   }
   Way find_way(Strand& strand, FunctionId function, uint64_t return_address, SpaceId space);
+  void count_pair();
   Arc new_arc(Strand& strand, FunctionId function) const;
   [[nodiscard]] uint64_t image_key(FunctionId function) const;
   void unindex(Strand& strand, FunctionId function) const;
@@ -250,6 +251,7 @@ class Tally {
   // Arcs to stacks that are not kept: by `from`, caller, callee, return address and both flags.
   absl::flat_hash_map<std::tuple<uint32_t, FunctionId, FunctionId, uint64_t, bool, bool>, uint32_t>
       others_;
+  uint64_t pairs_ = 0;  // of those, the ones that come from no kept stack either
 };
 
 }  // namespace unspool::profile

@@ -124,8 +124,7 @@ struct Diagnosis {
   std::vector<std::string> files;      // all that were read
   // Where those list only packets since the code is not what ran: commands that follow it anyway.
   std::vector<Prescription> regardless;
-  // If a capture of several files does not open, `files` lacks some: the directory that they are
-  // in.
+  // Of a capture of several files that does not open, for which `files` is incomplete.
   std::string unread_directory;
 };
 

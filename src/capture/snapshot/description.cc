@@ -12,6 +12,7 @@
 namespace unspool::snapshot {
 namespace {
 
+// Each takes a search of the directory, and a snapshot with so many is refused.
 constexpr size_t kMostNamed = 2 * Description::kMaxDumps;
 
 void check_count(size_t count, size_t limit, const std::string& place, std::string_view what) {

@@ -449,7 +449,7 @@ std::vector<LimitRow> other_format_rows() {
        {{"info log", "buffers: 2"}}},
       {"OpenBrackets",
        ttrace_with(5000, [](TtraceDriver& driver) { return driver.item(0, 0, 0); }),
-       {{"decode trace --protocol ttrace", ""}}},
+       {{"decode trace --protocol ttrace", "unfinished"}}},
       {"SyncObjectsLarge",
        ttrace_with(66'000,
                    [](TtraceDriver& driver) {

@@ -69,6 +69,10 @@ TEST(EveryCommand, KeepsADebugFileThatItMayNotNeed) {
             {.directory = copy.path()});
   for (const char* command : kCommands)
     expect_kept(copy, with(words_of(command), {"."}), "queens.debug");
+  const Words reads_it = words_of("decode . --source");
+  expect_kept(copy, reads_it, "queens.debug");
+  EXPECT_TRUE(holds(run_after("", copy, with(reads_it, {"-o", "queens.debug"})).err,
+                    "is a program or a debug file"));
 }
 
 TEST(BrokenCapture, KeepsTheFilesOfWhatIsLeftOut) {

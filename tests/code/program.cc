@@ -8,16 +8,6 @@
 
 namespace unspool::test {
 
-std::string compile(const TempDir& dir, std::vector<std::string> compiler, const std::string& file,
-                    const std::string& source) {
-  dir.write(file, source);
-  const std::string output = dir / (file + ".elf");
-  if (compiler[0].starts_with("clang")) compiler.emplace_back("-fuse-ld=lld");
-  compiler.insert(compiler.end(), {"-nostdlib", file, "-o", output});
-  output_of(compiler, {.directory = dir.path()});
-  return output;
-}
-
 uint32_t load_elf(CodeMap& code, const std::string& path, std::optional<uint64_t> address) {
   const uint32_t image = code.add_image({path, path}, Buffer::map(path));
   code.map_elf(0, image, address);

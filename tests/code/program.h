@@ -4,14 +4,10 @@
 #include <vector>
 
 #include "code/code_map.h"
+#include "support/compile.h"
 #include "support/files.h"
 
 namespace unspool::test {
-
-// Runs `compiler`, which holds any flags, on a source file of that name, with no C library.
-// Returns the path of the result.
-std::string compile(const TempDir& dir, std::vector<std::string> compiler, const std::string& file,
-                    const std::string& source);
 
 // Maps an ELF file in space 0, and returns its image.
 uint32_t load_elf(CodeMap& code, const std::string& path, std::optional<uint64_t> address = {});

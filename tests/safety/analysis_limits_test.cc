@@ -165,7 +165,7 @@ std::vector<LimitRow> analysis_rows() {
           {"WarningsOfAReportLarge", lose_many_dumps, {{"report . -o -", "\"unlisted\":1900"}}},
           {"SourceTextOfAReportLarge",
            run_much_source,
-           {{"report trace --elf long -o -", "the 8 MiB that a report has"}}}};
+           {{"report trace --elf long.s.elf -o -", "the 8 MiB that a report has"}}}};
 }
 
 INSTANTIATE_TEST_SUITE_P(OfAnalysis, Limit, testing::ValuesIn(analysis_rows()),

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "safety/capped.h"
+#include "support/compile.h"
 
 namespace unspool::test {
 
@@ -33,13 +34,13 @@ inline std::function<void(Dir)> writing(const char* file, const std::string& sta
   return [=](Dir dir) { dir.write(file, start + repeated(count, text)); };
 }
 
-// An x86-64 program at 0x1000, from `name`.s. All such programs have one build ID.
-inline void assemble(Dir dir, const std::string& name, const std::string& text, const char* flag) {
-  dir.write(name + ".s", ".globl _start\n_start:\n" + text);
-  output_of(
-      {"clang-19", "--target=x86_64-linux-gnu", "-fuse-ld=lld", flag, "-nostdlib", "-static",
-       "-Wl,-Ttext=0x1000,--image-base=0,--build-id=0x0123456789abcdef", name + ".s", "-o", name},
-      {.directory = dir.path()});
+// The path of an x86-64 program at 0x1000, from `name`.s. All such programs have one build ID.
+inline std::string assemble(Dir dir, const std::string& name, const std::string& text,
+                            const char* flag) {
+  return compile(dir,
+                 {"clang-19", "--target=x86_64-linux-gnu", flag, "-static",
+                  "-Wl,-Ttext=0x1000,--image-base=0,--build-id=0x0123456789abcdef"},
+                 name + ".s", ".globl _start\n_start:\n" + text);
 }
 
 // Intel PT from 0x1000 on, through the file "code".

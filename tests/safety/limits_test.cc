@@ -294,10 +294,10 @@ void copy_mappings_often(Dir dir) {
 // the last has the program that runs, and is contradicted. stripped.data has a poorer copy of it.
 void share_mappings_widely(Dir dir) {
   const auto run_in = [&](PerfWriter& perf, int32_t pid, const char* program, const char* flag) {
-    assemble(dir, program, "jmp *%rax\n", flag);
+    const std::string path = assemble(dir, program, "jmp *%rax\n", flag);
     PtPackets trace = pt_at_start();
     for (int i = 0; i < 1000; ++i) trace.tip(0x1000);
-    perf.at(1'000'000, 0, pid, pid).mmap(0x1000, 0x1000, 0x1000, dir / program).itrace_start();
+    perf.at(1'000'000, 0, pid, pid).mmap(0x1000, 0x1000, 0x1000, path).itrace_start();
     return perf.at(2'000'000, 0, pid, pid).trace(trace.tnt("tttttt").pgd().bytes()).file();
   };
   dir.write("stripped.data", run_in(PerfWriter().intel_pt(), 7, "stripped", "-s"));
